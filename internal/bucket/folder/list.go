@@ -1,0 +1,84 @@
+package folder
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"gocloud.dev/blob/driver"
+)
+
+// ListPaged implements [driver.Bucket] with one recursive page, since each
+// further page would walk the directories again.
+func (d *Driver) ListPaged(ctx context.Context, opts *driver.ListOptions) (*driver.ListPage, error) {
+	if opts.Delimiter != "" || opts.PageSize != 0 {
+		return nil, errors.ErrUnsupported
+	}
+	var page driver.ListPage
+	err := d.walk(ctx, opts.Prefix, func(key, _ string, info fs.FileInfo) error {
+		if info != nil {
+			page.Objects = append(page.Objects, &driver.ListObject{Key: key, Size: info.Size(), ModTime: info.ModTime()})
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(page.Objects, func(a, b *driver.ListObject) int { return strings.Compare(a.Key, b.Key) })
+	return &page, nil
+}
+
+// Sweep removes the temporary files of keys that start with prefix.
+func (d *Driver) Sweep(ctx context.Context, prefix string) error {
+	return d.walk(ctx, prefix, func(_, name string, info fs.FileInfo) error {
+		if info != nil {
+			return nil
+		}
+		return d.remove(name)
+	})
+}
+
+// walk visits the file of each key that starts with prefix. A temporary file
+// comes with the key it was meant for and no info.
+func (d *Driver) walk(ctx context.Context, prefix string, visit func(key, name string, info fs.FileInfo) error) error {
+	dir, stem := path.Split(prefix)
+	if _, err := d.file(ctx, dir+"x"); err != nil {
+		return err
+	}
+	bases, err := d.fs.List(d.fs.PathJoin(d.root, dir))
+	if err != nil {
+		return unlessGone(err)
+	}
+	for _, base := range bases {
+		name := d.fs.PathJoin(d.root, dir, base)
+		base, temporary := tempTarget(base)
+		if !strings.HasPrefix(base, stem) {
+			continue
+		}
+		var info fs.FileInfo
+		if !temporary {
+			info, err = d.fs.Stat(name)
+		}
+		switch {
+		case temporary, err == nil && !info.IsDir():
+			err = visit(dir+base, name, info)
+		case err == nil:
+			err = d.walk(ctx, dir+base+"/", visit)
+		}
+		if err = unlessGone(err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unlessGone forgives a file that is not there, as after a concurrent delete.
+func unlessGone(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
