@@ -28,7 +28,6 @@ type Dispatcher struct {
 	mu      sync.Mutex
 	closing bool // the queues are closed
 	closed  bool // nobody waits for the reporters any more
-	pending int64
 	dropped int64
 }
 
@@ -36,6 +35,7 @@ type Dispatcher struct {
 type lane struct {
 	session Session
 	queue   chan Span
+	pending int64 // spans queued or being reported; under Dispatcher.mu
 	// trouble carries the first problem to the log, or nil if there was none.
 	trouble chan error
 }
@@ -58,7 +58,7 @@ func NewDispatcher(ctx context.Context, job Job, reporters ...Reporter) (*Dispat
 			}
 			return nil, err
 		}
-		d.lanes = append(d.lanes, &lane{session, make(chan Span, queueSize), make(chan error, 1)})
+		d.lanes = append(d.lanes, &lane{session: session, queue: make(chan Span, queueSize), trouble: make(chan error, 1)})
 	}
 	ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	for i, l := range d.lanes {
@@ -66,7 +66,7 @@ func NewDispatcher(ctx context.Context, job Job, reporters ...Reporter) (*Dispat
 		// Logging has its own goroutine: a stuck reporter may hold the logger's lock.
 		d.running.Go(func() {
 			if err := <-l.trouble; err != nil {
-				job.Logger.Warn("a trace reporter is losing spans; further losses are only counted",
+				job.Logger.Warn("a trace reporter failed or fell behind; further dropped spans are only counted",
 					"reporter", i+1, "error", err)
 			}
 		})
@@ -92,7 +92,7 @@ func (d *Dispatcher) enqueue(l *lane, s Span) {
 	}
 	select {
 	case l.queue <- s:
-		d.pending++
+		l.pending++
 	default:
 		d.dropped++
 		l.complain(errTooSlow)
@@ -106,10 +106,13 @@ var errTooSlow = errors.New("its queue is full: spans arrive faster than it deli
 func (d *Dispatcher) Dropped() int64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	dropped := d.dropped
 	if d.closed {
-		return d.dropped + d.pending
+		for _, l := range d.lanes {
+			dropped += l.pending
+		}
 	}
-	return d.dropped
+	return dropped
 }
 
 // Close delivers the queued spans until ctx ends, drops the rest and closes the
@@ -134,7 +137,7 @@ func (d *Dispatcher) Close(ctx context.Context) {
 	case <-stopped:
 	case <-ctx.Done():
 	}
-	d.cancel()
+	d.interrupt()
 	select {
 	case <-stopped:
 	case <-time.After(closeGrace):
@@ -145,12 +148,22 @@ func (d *Dispatcher) Close(ctx context.Context) {
 	d.closed = true
 }
 
+// interrupt cancels the reporters. It speaks for those with work left, since
+// one that ignores its context never gets to say what it lost.
+func (d *Dispatcher) interrupt() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, l := range d.lanes {
+		if l.pending > 0 {
+			l.complain(errOutOfTime)
+		}
+	}
+	d.cancel()
+}
+
 // deliver runs one reporter until its queue is closed and empty.
 func (d *Dispatcher) deliver(ctx context.Context, l *lane) {
 	defer func() { l.complain(l.close(ctx)) }()
-	// A reporter that ignores its context would never get to say what it lost.
-	defer context.AfterFunc(ctx, func() { l.complain(errOutOfTime) })()
-
 	for s := range l.queue {
 		batch := []Span{s}
 		for len(batch) < batchSize && len(l.queue) > 0 {
@@ -164,7 +177,7 @@ func (d *Dispatcher) deliver(ctx context.Context, l *lane) {
 			l.complain(err)
 		}
 		d.mu.Lock()
-		d.pending -= int64(len(batch))
+		l.pending -= int64(len(batch))
 		d.dropped += int64(len(batch) - n)
 		d.mu.Unlock()
 	}
