@@ -1,0 +1,92 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// spreadsheetDigits is how many digits of a number a spreadsheet keeps.
+const spreadsheetDigits = 15
+
+func (t *table[T]) lineEnd() string {
+	if t.forSpreadsheets {
+		return "\r\n"
+	}
+	return "\n"
+}
+
+func (t *table[T]) header() []byte {
+	var dst []byte
+	if t.forSpreadsheets {
+		dst = append(dst, byteOrderMark...)
+	}
+	for i, c := range t.columns {
+		if i > 0 {
+			dst = append(dst, t.separatorOrComma())
+		}
+		dst = t.appendCell(dst, c.name)
+	}
+	return append(dst, t.lineEnd()...)
+}
+
+func (t *table[T]) appendRow(dst []byte, record T) ([]byte, error) {
+	row := reflect.ValueOf(&record).Elem()
+	start := len(dst)
+	for i := range t.columns {
+		c := &t.columns[i]
+		if i > 0 {
+			dst = append(dst, t.separatorOrComma())
+		}
+		v := reflect.Indirect(row.FieldByIndex(c.index))
+		if !v.IsValid() {
+			continue
+		}
+		text, err := c.print(v)
+		if err != nil {
+			return nil, fmt.Errorf("column %q: %w", c.name, err)
+		}
+		if !utf8.ValidString(text) {
+			return nil, fmt.Errorf("column %q: %.60q is not UTF-8 (clean it with strings.ToValidUTF8)", c.name, text)
+		}
+		dst = t.appendCell(dst, text)
+	}
+	if len(dst)-start >= len(t.columns) {
+		return dst, nil
+	}
+	// Every field is nil, and readers skip a row of bare separators. A pair of
+	// quotes keeps it, in a column where that still means nil.
+	i := slices.IndexFunc(t.columns, func(c column) bool { return !c.isText })
+	if i < 0 {
+		return nil, errors.New("every field is nil, which CSV cannot tell from a blank line (filter such records out)")
+	}
+	return slices.Insert(dst, start+i, '"', '"'), nil
+}
+
+func (t *table[T]) appendCell(dst []byte, text string) []byte {
+	if t.forSpreadsheets && spreadsheetWouldAlter(text) {
+		text = "'" + text
+	}
+	// Quoting the other usual separators too keeps a reader's guess from mattering.
+	if text == "" || strings.ContainsAny(text, "\"\r\n,;\t|") || strings.IndexByte(text, t.separatorOrComma()) >= 0 ||
+		strings.TrimSpace(text) != text || strings.HasPrefix(text, byteOrderMark) {
+		return appendQuoted(dst, text)
+	}
+	return append(dst, text...)
+}
+
+// spreadsheetWouldAlter reports whether text could run as a formula or lose digits.
+func spreadsheetWouldAlter(text string) bool {
+	text = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	unsigned := strings.TrimPrefix(text, "-")
+	if unsigned != "" && strings.Trim(unsigned, "0123456789") == "" {
+		return len(unsigned) > spreadsheetDigits
+	}
+	first, _ := utf8.DecodeRuneInString(text)
+	negativeNumber := first == '-' && decimalNumber.MatchString(strings.Replace(text, ",", ".", 1))
+	return strings.ContainsRune("=+-@＝＋－＠", first) && !negativeNumber
+}
