@@ -36,9 +36,11 @@ func newCodec[T any](r role) (*Codec[T], error) {
 // A program is the plan for a whole value, with what running it needs.
 type program struct {
 	*plan
-	stored *format
-	zones  zoneCache
-	raw    bool // plain, and any bytes are a valid value
+	stored  *format
+	zones   zoneCache
+	raw     bool      // plain, and any bytes are a valid value
+	linear  bool      // only copies and strings
+	strings []uintptr // where a linear program's strings lie
 }
 
 func newProgram(old *format, now *schema) (*program, error) {
@@ -47,7 +49,15 @@ func newProgram(old *format, now *schema) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &program{plan: p, stored: old, raw: p.plain && p.ops[0].bools == nil}, nil
+	pr := &program{plan: p, stored: old, raw: p.plain && p.ops[0].bools == nil, linear: true}
+	for _, o := range p.ops {
+		if o.code == opString {
+			pr.strings = append(pr.strings, o.off)
+		} else if o.code != opCopy {
+			pr.linear = false
+		}
+	}
+	return pr, nil
 }
 
 // Append adds the encoding of *v to dst. An encoding marks its own end and is
@@ -56,6 +66,9 @@ func newProgram(old *format, now *schema) (*program, error) {
 func (c *Codec[T]) Append(dst []byte, v *T) ([]byte, error) {
 	if c.own.plain {
 		return append(dst, bytesAt(unsafe.Pointer(v), int(unsafe.Sizeof(*v)))...), nil
+	}
+	if c.own.linear {
+		return c.own.appendLinear(dst, unsafe.Pointer(v)), nil
 	}
 	c.leak.contents(v)
 	return c.own.encode(dst, hide(unsafe.Pointer(v)))
@@ -75,6 +88,11 @@ func (c *Codec[T]) Decode(src []byte, v *T) (rest []byte, err error) {
 func decodeInto[T any](p *program, src []byte, v *T) ([]byte, error) {
 	var zero T
 	*v = zero
+	if p.linear {
+		if rest, ok := p.readLinear(src, hide(unsafe.Pointer(v))); ok {
+			return rest, nil
+		}
+	}
 	n, err := p.decode(src, hide(unsafe.Pointer(v)))
 	if err != nil {
 		*v = zero
@@ -90,9 +108,10 @@ func (c *Codec[T]) Shape() Shape { return c.schema.clone() }
 //
 // At any depth, struct fields may have been added, removed or reordered, and
 // numbers widened without loss. Fields match by stored name, and added ones
-// are zero. A struct that lost one field and gained another of the same shape
-// is refused as a likely rename until a tag says which it is. The names of Go
-// types matter only for those that marshal themselves.
+// are zero. Two changes are refused as likely accidents, until tags say what
+// was meant: a struct that lost one field and gained a similar one, and a
+// struct that kept none. The names of Go types matter only for those that
+// marshal themselves.
 func (c *Codec[T]) From(old Shape) (func(src []byte, v *T) (rest []byte, err error), error) {
 	var p *program
 	f, err := old.clone().check()
@@ -110,9 +129,10 @@ func (c *Codec[T]) From(old Shape) (func(src []byte, v *T) (rest []byte, err err
 func (c *Codec[T]) Flat() bool { return c.layout.flat() }
 
 // Footprint estimates the bytes that *v holds outside itself. It samples long
-// slices, maps and chains, so its cost is bounded.
+// slices, maps and chains, so its cost is bounded. It follows no pointer or map
+// that a tag leaves out, since other goroutines may be using it.
 func (c *Codec[T]) Footprint(v *T) int {
-	n := c.layout.stringBytes(unsafe.Pointer(v))
+	n := textLen(unsafe.Pointer(v), c.layout.strings)
 	if len(c.layout.refs) > 0 {
 		c.leak.contents(v)
 		n += c.layout.refBytes(hide(unsafe.Pointer(v)), footprintVisits)

@@ -65,15 +65,22 @@ func (d *decoder) value(pr *program, pl *plan, base unsafe.Pointer) {
 
 // copy moves b, any number of runs of the copy o, to p.
 func (d *decoder) copy(p unsafe.Pointer, b []byte, o *op) {
+	if !o.validBools(b) {
+		d.corrupt("bad bool")
+		return
+	}
+	copy(bytesAt(p, len(b)), b)
+}
+
+func (o *op) validBools(b []byte) bool {
 	for _, at := range o.bools {
 		for ; at < len(b); at += o.n {
 			if b[at] > 1 {
-				d.corrupt("bad bool")
-				return
+				return false
 			}
 		}
 	}
-	copy(bytesAt(p, len(b)), b)
+	return true
 }
 
 func (d *decoder) compound(pr *program, o *op, p unsafe.Pointer) {
@@ -100,7 +107,7 @@ func (d *decoder) compound(pr *program, o *op, p unsafe.Pointer) {
 	case opMarshal:
 		if b := d.take(d.count()); d.err == nil {
 			if err := o.self.read(p, b); err != nil {
-				d.fail(err)
+				d.fail(fmt.Errorf("%w: %w", ErrCorrupt, err))
 			}
 		}
 	case opWiden:

@@ -11,7 +11,8 @@
 // themselves through [encoding.BinaryMarshaler], [encoding.BinaryAppender] or
 // GobEncode. A struct that embeds such a type is stored field by field. Two
 // pointers to one value come back as two values. A value may nest 10,000
-// pointers, slices and maps deep.
+// pointers, slices and maps deep. A map's key may hold no pointer, which rules
+// out [time.Time].
 //
 // # Struct tags
 //

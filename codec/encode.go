@@ -31,6 +31,8 @@ func (pr *program) encode(dst []byte, p unsafe.Pointer) ([]byte, error) {
 
 func appendCount(dst []byte, n int) []byte { return binary.AppendUvarint(dst, uint64(n)) }
 
+func appendString(dst []byte, s string) []byte { return append(appendCount(dst, len(s)), s...) }
+
 // patchCount writes n over the byte reserved at dst[at], making room if needed.
 func patchCount(dst []byte, at, n int) []byte {
 	if n < 0x80 {
@@ -55,7 +57,7 @@ func (e *encoder) value(dst []byte, pl *plan, base unsafe.Pointer, t trail) []by
 		case opString:
 			s := *(*string)(p)
 			e.text += len(s)
-			dst = append(appendCount(dst, len(s)), s...)
+			dst = appendString(dst, s)
 		case opTime:
 			dst = appendTime(dst, *(*time.Time)(p))
 		case opEmpty:

@@ -50,6 +50,8 @@ func (r *keyReader) value(dst []byte, f *format, i int) []byte {
 		dst, _ = r.unescape(dst, 0)
 	case f.isBytes(n):
 		dst, _ = r.unescape(dst, 1)
+	case f.isByteArray(n):
+		dst = append(dst, r.take(n.Len)...)
 	case n.Kind == kindArray:
 		for k := 0; k < n.Len && r.err == nil; k++ {
 			dst = r.value(dst, f, n.Elem)

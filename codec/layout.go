@@ -25,6 +25,7 @@ type ref struct {
 	self      *marshaller
 	path      string // from the layout's type
 	hidden    bool   // behind an unexported field
+	omitted   bool   // behind a field that is not stored
 }
 
 func (l *layout) flat() bool { return len(l.strings) == 0 && len(l.refs) == 0 }
@@ -66,7 +67,10 @@ func (ls layouts) add(l *layout, r ref) {
 		}
 		for f := range t.Fields() {
 			if f.Name != "_" {
-				ls.add(into, ref{off: r.off + f.Offset, typ: f.Type, path: r.path + "." + f.Name, hidden: r.hidden || !visible(f)})
+				ls.add(into, ref{
+					off: r.off + f.Offset, typ: f.Type, path: r.path + "." + f.Name,
+					hidden: r.hidden || !visible(f), omitted: r.omitted || f.Tag.Get(tagKey) == "-",
+				})
 			}
 		}
 		return
@@ -105,18 +109,20 @@ const (
 	mapOverhead      = 48
 )
 
-func (l *layout) stringBytes(p unsafe.Pointer) (n int) {
-	for _, off := range l.strings {
+// textLen sums the lengths of the strings at some offsets from p.
+func textLen(p unsafe.Pointer, strings []uintptr) (n int) {
+	for _, off := range strings {
 		n += len(*(*string)(unsafe.Add(p, off)))
 	}
 	return n
 }
 
 func (l *layout) footprint(p unsafe.Pointer, visits int) int {
-	if visits <= 0 || len(l.refs) == 0 {
-		return l.stringBytes(p)
+	n := textLen(p, l.strings)
+	if visits > 0 && len(l.refs) > 0 {
+		n += l.refBytes(p, visits-1)
 	}
-	return l.stringBytes(p) + l.refBytes(p, visits-1)
+	return n
 }
 
 // refBytes shares its visits among the refs, which also bounds it on a cycle.
@@ -127,6 +133,12 @@ func (l *layout) refBytes(base unsafe.Pointer, visits int) (n int) {
 	for i := range l.refs {
 		r := &l.refs[i]
 		p := unsafe.Add(base, r.off)
+		if r.omitted {
+			if r.kind == reflect.Slice {
+				n += (*sliceHeader)(p).len * r.elem.size
+			}
+			continue
+		}
 		switch r.kind {
 		case reflect.Struct:
 			n += r.elem.footprint(p, visits+1)

@@ -55,11 +55,15 @@ func (n number) half() number { return number{float, n.size / 2} }
 
 func (n number) signBit() uint64 { return 1 << (8*n.size - 1) }
 
+func (n number) integer() bool { return n.size > 0 && n.class <= signed }
+
+// flip is the sign bit of a signed integer, and zero for an unsigned one.
+func (n number) flip() uint64 { return uint64(n.class) << ((8*n.size - 1) & 63) }
+
 // widens reports whether to is larger than n and holds each of its values.
 func (n number) widens(to number) bool {
-	integer := n.class == signed || n.class == unsigned
 	return n.size > 0 && to.size > n.size &&
-		(to.class == n.class || n.class == unsigned && to.class == signed || integer && to.class == float)
+		(to.class == n.class || n.class == unsigned && to.class == signed || n.integer() && to.class == float)
 }
 
 // widen converts src, an n, into dst, a to. Both are little-endian.

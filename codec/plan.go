@@ -155,24 +155,3 @@ func (b *planner) emitFields(p *plan, m match, off uintptr, path string) error {
 	}
 	return nil
 }
-
-// checkRemoval refuses to drop a stored field when that is likely an accident.
-func (b *planner) checkRemoval(m match, lost field, path string) error {
-	for i, f := range b.now.Nodes[m.now].Fields {
-		gained := b.now.types[m.now].fields[i]
-		if gained.isNew || indexOf(b.old.Nodes[m.old].Fields, f.Name) >= 0 {
-			continue
-		}
-		// An embedded field is renamed along with its type, whatever else changed.
-		embedded := gained.Anonymous && b.old.Nodes[lost.Node].Kind == b.now.Nodes[f.Node].Kind
-		if embedded || same(b.old, lost.Node, b.now.format, f.Node) {
-			return refuse(path+"."+gained.Name,
-				"it looks like the stored field %s (%s) renamed (tag it `weir:%q` to keep the data, or `weir:\",new\"` to drop it)",
-				lost.Name, b.old.describe(lost.Node), lost.Name)
-		}
-	}
-	if m.inMapKey {
-		return refuse(path+"."+lost.Name, "removing part of a map's key would merge its entries (keep the field, or migrate the state)")
-	}
-	return nil
-}

@@ -10,6 +10,8 @@ import (
 	"time"
 )
 
+const tagKey = "weir"
+
 // A schema is a Go type's format, with where each part lies in memory.
 type schema struct {
 	*format
@@ -68,6 +70,10 @@ func refuse(path, format string, args ...any) error {
 
 func (in *inspector) add(t reflect.Type, r role, path string) (int, error) {
 	n := node{Kind: leafKind(t)}
+	// Go compares these by the addresses within them, which decoding changes.
+	if r == asMapKey && (n.Kind == kindTime || n.marshalled() && holds(t, false)) {
+		return 0, refuse(path, "%v holds a pointer, so a stored map would no longer find it as a key (use a number or string, such as a time's UnixNano)", t)
+	}
 	if n.Kind != "" {
 		r = asValue // a leaf is the same in every role
 	}
@@ -118,7 +124,7 @@ func (in *inspector) addFields(t reflect.Type, r role, path string) (stored []fi
 	owners := map[string]string{}
 	for f := range t.Fields() {
 		path := path + "." + f.Name
-		tag := f.Tag.Get("weir")
+		tag := f.Tag.Get(tagKey)
 		name, option, _ := strings.Cut(tag, ",")
 		if name == "" {
 			name = f.Name

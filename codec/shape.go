@@ -89,14 +89,13 @@ func (s Shape) clone() Shape {
 func (s Shape) Equal(o Shape) bool {
 	a, errA := s.check()
 	b, errB := o.check()
-	return errA == nil && errB == nil && same(a, 0, b, 0)
+	return errA == nil && errB == nil && same(a, b)
 }
 
-// same compares node i of a with node j of b, however far either unrolls its
-// recursion.
-func same(a *format, i int, b *format, j int) bool {
+// same compares a with b, however far either unrolls its recursion.
+func same(a, b *format) bool {
 	seen := map[[2]int]bool{}
-	for todo := [][2]int{{i, j}}; len(todo) > 0; todo = todo[1:] {
+	for todo := [][2]int{{0, 0}}; len(todo) > 0; todo = todo[1:] {
 		if seen[todo[0]] {
 			continue
 		}
@@ -256,6 +255,11 @@ func (f *format) measure(i, depth int) error {
 	sz.least = max(sz.least, 1)
 	f.sizes[i] = sz
 	return nil
+}
+
+// isByteArray reports whether n is an array of bytes, and not empty.
+func (f *format) isByteArray(n *node) bool {
+	return n.Kind == kindArray && n.Len > 0 && f.Nodes[n.Elem].Kind == kindByte
 }
 
 // isBytes reports whether n is a []byte.

@@ -23,15 +23,15 @@ func appendTime(dst []byte, t time.Time) []byte {
 		return append(dst, zoneUTC)
 	}
 	tag, name := zoneLocal, ""
+	abbreviation, offset := t.Zone()
 	if loc != time.Local {
 		tag, name = zoneDatabase, loc.String()
-		if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() {
+		if start, end := t.ZoneBounds(); start.IsZero() && end.IsZero() && abbreviation == name {
 			tag = zoneFixed
 		}
 	}
-	_, offset := t.Zone()
 	dst = binary.LittleEndian.AppendUint32(append(dst, tag), uint32(offset))
-	return append(appendCount(dst, len(name)), name...)
+	return appendString(dst, name)
 }
 
 // A stamp is a time as stored.
