@@ -13,14 +13,18 @@ import (
 // A column converts between one field and the text of its cells.
 type column struct {
 	field
-	isText bool // an empty cell is a value, and spaces may matter
-	parse  func(v reflect.Value, text string) error
-	print  func(v reflect.Value) (string, error)
+	isText   bool // an empty cell is a value
+	isFloat  bool
+	verbatim bool // spaces inside quotes are part of the value
+	// One of these is nil if the type has only one of MarshalText and UnmarshalText.
+	parse func(v reflect.Value, text string) error
+	print func(v reflect.Value) (string, error)
 }
 
 func newColumn(f field, s spelling) (column, error) {
 	c := column{field: f}
 	t := pointee(f.typ)
+	marshals, unmarshals := implements[encoding.TextMarshaler](t), implements[encoding.TextUnmarshaler](t)
 	switch zero := reflect.Zero(t); {
 	case f.indirect:
 		return c, errors.New("it lies behind an embedded pointer (embed the struct itself)")
@@ -40,16 +44,16 @@ func newColumn(f field, s spelling) (column, error) {
 			v.SetInt(int64(d))
 			return nil
 		}
-	case implements[encoding.TextUnmarshaler](t):
-		c.print = marshalText
-		c.parse = func(v reflect.Value, text string) error {
-			if err := v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text)); err != nil {
-				return fmt.Errorf("is not a %v: %w", t, err)
-			}
-			return nil
+	case marshals || unmarshals:
+		c.verbatim = true
+		if marshals {
+			c.print = marshalText
+		}
+		if unmarshals {
+			c.parse = unmarshalText
 		}
 	case t.Kind() == reflect.String:
-		c.isText = true
+		c.isText, c.verbatim = true, true
 		c.print = func(v reflect.Value) (string, error) { return v.String(), nil }
 		c.parse = func(v reflect.Value, text string) error {
 			v.SetString(text)
@@ -63,17 +67,19 @@ func newColumn(f field, s spelling) (column, error) {
 			return err
 		}
 	case isNumber(zero):
-		c.print, c.parse = s.printNumber, s.setNumber
+		c.isFloat, c.print = zero.CanFloat(), s.printNumber
+		c.parse = func(v reflect.Value, text string) error {
+			return s.setNumber(v, strings.TrimPrefix(text, "'")) // as ForSpreadsheets marks a long id
+		}
 	default:
 		return c, fmt.Errorf("a cell cannot hold a %v (give it MarshalText and UnmarshalText methods, or leave it out with the tag `csv:\"-\"`)", t)
 	}
 	return c, nil
 }
 
-// writable reports why the column cannot be written, though it can be read.
-func (c *column) writable() error {
-	if t := pointee(c.typ); implements[encoding.TextUnmarshaler](t) && !implements[encoding.TextMarshaler](t) {
-		return fmt.Errorf("field %s: %v cannot be written (give it a MarshalText method)", c.name, t)
+func unmarshalText(v reflect.Value, text string) error {
+	if err := v.Addr().Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text)); err != nil {
+		return fmt.Errorf("is not a %v: %w", v.Type(), err)
 	}
 	return nil
 }
@@ -103,7 +109,7 @@ func (s spelling) printNumber(v reflect.Value) (string, error) {
 // set stores a cell in the column's field of row.
 func (c *column) set(row reflect.Value, from cell, keepSpaces bool) error {
 	text := from.text
-	if !c.isText || !from.quoted && !keepSpaces {
+	if !c.verbatim || !from.quoted && !keepSpaces {
 		text = strings.TrimSpace(text)
 	}
 	if text == "" {
@@ -121,7 +127,11 @@ func (c *column) set(row reflect.Value, from cell, keepSpaces bool) error {
 		v = v.Elem()
 	}
 	if err := c.parse(v, text); err != nil {
-		return fmt.Errorf("column %q: %.60q %w", c.name, text, err)
+		return c.refuse(text, err)
 	}
 	return nil
+}
+
+func (c *column) refuse(text string, why error) error {
+	return fmt.Errorf("column %q: %.60q %w", c.name, text, why)
 }

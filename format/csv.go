@@ -15,8 +15,9 @@ import (
 // In a file, columns match fields by their csv tag, json tag or name, whatever
 // the order, letter case and spacing; other columns are ignored. A column must
 // be present, and unless it is text also filled, except where its field is a
-// pointer or tagged omitempty or omitzero. A message has no header and holds
-// the fields in order.
+// pointer or tagged omitempty or omitzero. Even then, a column that looks like
+// a misspelling of an absent one is an error. A message has no header and
+// holds the fields in order.
 //
 // Writing needs [ForPrograms] or [ForSpreadsheets].
 func CSV[T any](options ...CSVOption) Format[T] {
@@ -34,8 +35,11 @@ func CSV[T any](options ...CSVOption) Format[T] {
 		f.extension = ".tsv"
 	}
 	for _, c := range t.columns {
-		if err := c.writable(); err != nil {
-			f.writeErr = fmt.Errorf("%s: %w", name, err)
+		if c.parse == nil {
+			f.readErr = fmt.Errorf("%s: field %s: %v cannot be read (give it an UnmarshalText method)", name, c.name, c.typ)
+		}
+		if c.print == nil {
+			f.writeErr = fmt.Errorf("%s: field %s: %v cannot be written (give it a MarshalText method)", name, c.name, c.typ)
 		}
 	}
 	if t.forPrograms == t.forSpreadsheets {
@@ -89,7 +93,7 @@ func (c *csvConfig) check() error {
 	switch numbersSet := c.decimal != 0 || c.thousands != 0; {
 	case c.separator < 0 || c.separator >= utf8.RuneSelf || strings.ContainsRune("\"\r\n", c.separator):
 		return fmt.Errorf("%q cannot separate cells (use an ASCII character other than a quote or a line end)", c.separator)
-	case numbersSet && (c.decimal != '.' && c.decimal != ',' || c.decimal == c.thousands):
+	case numbersSet && (c.decimal != '.' && c.decimal != ',' || c.decimal == c.thousands || strings.ContainsRune("+-eE"+digits, c.thousands)):
 		return errors.New("format.Numbers needs a point or a comma as the decimal mark, and another thousands separator")
 	case c.dayFirst && c.monthFirst:
 		return errors.New("format.DayFirst and format.MonthFirst conflict (give one)")

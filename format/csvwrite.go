@@ -10,9 +10,6 @@ import (
 	"unicode/utf8"
 )
 
-// spreadsheetDigits is how many digits of a number a spreadsheet keeps.
-const spreadsheetDigits = 15
-
 func (t *table[T]) lineEnd() string {
 	if t.forSpreadsheets {
 		return "\r\n"
@@ -68,8 +65,8 @@ func (t *table[T]) appendRow(dst []byte, record T) ([]byte, error) {
 }
 
 func (t *table[T]) appendCell(dst []byte, text string) []byte {
-	if t.forSpreadsheets && spreadsheetWouldAlter(text) {
-		text = "'" + text
+	if t.forSpreadsheets {
+		text = asSpreadsheetText(text)
 	}
 	// Quoting the other usual separators too keeps a reader's guess from mattering.
 	if text == "" || strings.ContainsAny(text, "\"\r\n,;\t|") || strings.IndexByte(text, t.separatorOrComma()) >= 0 ||
@@ -79,14 +76,36 @@ func (t *table[T]) appendCell(dst []byte, text string) []byte {
 	return append(dst, text...)
 }
 
-// spreadsheetWouldAlter reports whether text could run as a formula or lose digits.
-func spreadsheetWouldAlter(text string) bool {
-	text = strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
-	unsigned := strings.TrimPrefix(text, "-")
-	if unsigned != "" && strings.Trim(unsigned, "0123456789") == "" {
-		return len(unsigned) > spreadsheetDigits
+// asSpreadsheetText puts an apostrophe wherever text could run as a formula or lose digits.
+func asSpreadsheetText(text string) string {
+	if unsigned := strings.TrimPrefix(text, "-"); len(unsigned) > floatDigits && strings.Trim(unsigned, digits) == "" {
+		return "'" + text
 	}
+	if strings.HasPrefix(text, "-") && decimalNumber.MatchString(strings.Replace(text, ",", ".", 1)) {
+		return text
+	}
+	// A spreadsheet that expects another separator overlooks our quotes, so a
+	// cell can also start after any separator or line end within the text.
+	var safe strings.Builder
+	for {
+		end := strings.IndexAny(text, ",;\t\r\n") + 1
+		if end == 0 {
+			end = len(text)
+		}
+		if isFormula(text[:end]) {
+			safe.WriteByte('\'')
+		} else if end == len(text) && safe.Len() == 0 {
+			return text
+		}
+		safe.WriteString(text[:end])
+		if text = text[end:]; text == "" {
+			return safe.String()
+		}
+	}
+}
+
+func isFormula(text string) bool {
+	text = strings.TrimFunc(text, func(r rune) bool { return r == '"' || unicode.IsSpace(r) || !unicode.IsGraphic(r) })
 	first, _ := utf8.DecodeRuneInString(text)
-	negativeNumber := first == '-' && decimalNumber.MatchString(strings.Replace(text, ",", ".", 1))
-	return strings.ContainsRune("=+-@＝＋－＠", first) && !negativeNumber
+	return strings.ContainsRune("=+-@＝＋－＠", first)
 }

@@ -6,30 +6,40 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode"
 
 	json "github.com/goccy/go-json/v2"
 )
 
 // A field is a struct field as a column or a key.
 type field struct {
-	name     string
-	index    []int
-	typ      reflect.Type
-	optional bool
-	indirect bool // reached through an embedded pointer
+	name      string
+	index     []int
+	typ       reflect.Type
+	optional  bool
+	exactCase bool
+	indirect  bool // reached through an embedded pointer
 }
 
 // fieldsOf lists the exported fields of a struct, those of embedded structs
-// among them, named by the first of tags that each has.
+// among them, named by the first of tags that each has. A field hides deeper
+// ones of its name.
 func fieldsOf(t reflect.Type, tags ...string) ([]field, error) {
-	var fields []field
-	var flattened [][]int
-	for _, sf := range reflect.VisibleFields(t) {
-		parent := sf.Index[:len(sf.Index)-1]
-		if len(parent) > 0 && !slices.ContainsFunc(flattened, func(index []int) bool { return slices.Equal(index, parent) }) {
-			continue
-		}
+	all, err := fieldsBelow(field{}, []reflect.Type{t}, tags)
+	if err != nil {
+		return nil, err
+	}
+	fields := slices.DeleteFunc(slices.Clone(all), func(f field) bool {
+		return slices.ContainsFunc(all, func(g field) bool { return g.name == f.name && len(g.index) < len(f.index) })
+	})
+	if len(fields) == 0 && t.NumField() > 0 {
+		return nil, fmt.Errorf("%v has no exported fields (start their names with capitals)", t)
+	}
+	return fields, nil
+}
+
+// fieldsBelow lists the fields of the last of path, a chain of embedded structs.
+func fieldsBelow(parent field, path []reflect.Type, tags []string) (fields []field, _ error) {
+	for sf := range path[len(path)-1].Fields() {
 		var tag string
 		for _, key := range slices.Backward(tags) {
 			if value, ok := sf.Tag.Lookup(key); ok {
@@ -38,56 +48,35 @@ func fieldsOf(t reflect.Type, tags ...string) ([]field, error) {
 		}
 		name, rest, _ := strings.Cut(tag, ",")
 		options := strings.Split(rest, ",")
+		f := field{name: name, index: slices.Concat(parent.index, sf.Index), typ: sf.Type, indirect: parent.indirect}
+		isPointer := sf.Type.Kind() == reflect.Pointer
+		embed := slices.Contains(options, "embed")
 		switch inner := pointee(sf.Type); {
 		case tag == "-":
-		case sf.Anonymous && name == "" && inner.Kind() == reflect.Struct && !decodesItself(inner):
-			flattened = append(flattened, sf.Index)
+		case (embed || sf.Anonymous && name == "") && inner.Kind() == reflect.Struct && !decodesItself(inner):
+			if slices.Contains(path, inner) {
+				continue
+			}
+			f.indirect = f.indirect || isPointer
+			below, err := fieldsBelow(f, append(path, inner), tags)
+			if err != nil {
+				return nil, err
+			}
+			fields = append(fields, below...)
+		case embed:
+			return nil, fmt.Errorf("field %s is tagged embed but is not a plain struct (remove that option)", sf.Name)
 		case sf.IsExported():
-			f := field{name: name, index: sf.Index, typ: sf.Type}
 			if name == "" {
 				f.name = sf.Name
 			}
-			for i := range parent {
-				f.indirect = f.indirect || t.FieldByIndex(parent[:i+1]).Type.Kind() == reflect.Pointer
-			}
-			f.optional = f.indirect || sf.Type.Kind() == reflect.Pointer ||
-				slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+			f.optional = f.indirect || isPointer || slices.Contains(options, "omitempty") || slices.Contains(options, "omitzero")
+			f.exactCase = slices.Contains(options, "case:strict")
 			fields = append(fields, f)
 		case tag != "":
 			return nil, fmt.Errorf("field %s has a tag but is not exported (start its name with a capital)", sf.Name)
 		}
 	}
-	if len(fields) == 0 && t.NumField() > 0 {
-		return nil, fmt.Errorf("%v has no exported fields (start their names with capitals)", t)
-	}
 	return fields, nil
-}
-
-// indexByName maps each field's name, and its folded name, to its place.
-func indexByName(fields []field, fold func(string) string) (map[string]int, error) {
-	places := make(map[string]int)
-	for i, f := range fields {
-		if j, taken := places[fold(f.name)]; taken {
-			return nil, fmt.Errorf("the names %q and %q differ too little to tell apart (rename one with a tag)", fields[j].name, f.name)
-		}
-		places[f.name], places[fold(f.name)] = i, i
-	}
-	return places, nil
-}
-
-// foldColumn makes "Order ID" like "order_id" too.
-func foldColumn(name string) string {
-	return foldKey(strings.Join(strings.Fields(strings.TrimPrefix(name, byteOrderMark)), ""))
-}
-
-// foldKey makes "order_id" and "OrderId" alike, as the JSON library does.
-func foldKey(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
 }
 
 func pointee(t reflect.Type) reflect.Type {
@@ -103,4 +92,8 @@ func implements[I any](t reflect.Type) bool {
 
 func decodesItself(t reflect.Type) bool {
 	return implements[encoding.TextUnmarshaler](t) || implements[json.Unmarshaler](t) || implements[json.UnmarshalerFrom](t)
+}
+
+func encodesItself(t reflect.Type) bool {
+	return implements[encoding.TextMarshaler](t) || implements[json.Marshaler](t) || implements[json.MarshalerTo](t)
 }

@@ -32,6 +32,21 @@ type File struct {
 	Follow bool
 }
 
+func (f File) failed(err error) error { return fmt.Errorf("read %s: %w", f.Name, notEOF(err)) }
+
+func isEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // a wrapped io.EOF is a failure
+}
+
+// notEOF keeps a failure from passing for the end of the file. A dropped
+// connection or a user's decoder may well wrap io.EOF.
+func notEOF(err error) error {
+	if errors.Is(err, io.EOF) {
+		return errors.New(err.Error())
+	}
+	return err
+}
+
 // A Position is a place to resume reading. Save it whole.
 type Position struct {
 	// Offset counts bytes from the start of the file, after decompression.
@@ -67,7 +82,7 @@ func (f Format[T]) Splittable(file File) (bool, error) {
 	}
 	in, err := openScanner(file, f.limit)
 	if err != nil {
-		return false, fmt.Errorf("read %s: %w", file.Name, err)
+		return false, file.failed(err)
 	}
 	return in.utf16 == nil, in.close()
 }

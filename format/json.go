@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -22,8 +21,9 @@ import (
 // Keys match fields by their json tag or name, whatever the letter case,
 // underscores and dashes; other keys are ignored. A field must be present and
 // not null, at any depth, unless it is a pointer or tagged omitempty or
-// omitzero. A number decoded into an interface is an [encoding/json.Number],
-// so that it stays exact.
+// omitzero. Even then, a key that looks like a misspelling of an absent field
+// is an error. A number decoded into an interface is an
+// [encoding/json.Number], so that it stays exact.
 func JSON[T any]() Format[T] {
 	t := reflect.TypeFor[T]()
 	builder := shapeBuilder{shapes: map[reflect.Type]*shape{}}
@@ -32,62 +32,80 @@ func JSON[T any]() Format[T] {
 		return refused[T](fmt.Errorf("format.JSON[%v]: %w", t, err))
 	}
 	c := &jsonCodec[T]{shape: root}
-	c.scratch.New = func() any { return new(T) }
-	c.plain = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsonv1.FormatDurationAsNano(true), json.Deterministic(true))
-	c.lenient = json.JoinOptions(c.plain, json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalLeniently)))
-	c.first = c.plain
-	if builder.sawInterface {
-		c.first = c.lenient
+	c.exact = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true), jsonv1.OmitEmptyWithLegacySemantics(true))
+	c.folded = json.JoinOptions(c.exact, json.MatchCaseInsensitiveNames(true))
+	c.lenient = json.JoinOptions(c.folded, json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalLeniently)))
+	c.write = c.exact
+	switch {
+	case builder.sawNumber:
+		c.exact, c.folded = c.lenient, c.lenient
+		c.write = json.JoinOptions(c.write, json.WithMarshalers(json.MarshalFunc(marshalNumber)))
+	case builder.sawDelegate:
+		c.exact = c.folded
+	}
+	f := New(".jsonl", c.decode, c.append)
+	if builder.unreadable != nil {
+		f.readErr = fmt.Errorf("format.JSON[%v]: %w", t, builder.unreadable)
+		return f
 	}
 	// The library has its own rules for tags, and applies them on first use.
 	if t := pointee(t); t.Kind() == reflect.Struct && !decodesItself(t) {
-		if err := json.Unmarshal([]byte("{}"), new(T), c.plain); err != nil {
+		if err := json.Unmarshal([]byte("{}"), new(T), c.folded); err != nil {
 			return refused[T](fmt.Errorf("format.JSON[%v]: %w", t, err))
 		}
 	}
-	return New(".jsonl", c.decode, c.append)
+	return f
 }
 
 type jsonCodec[T any] struct {
 	shape *shape
-	// Decoding tries first, and after a failure the much slower lenient.
-	plain, first, lenient json.Options
-	scratch               sync.Pool // of zero *T; reflection would move a local T to the heap
+	// Each of these reads more than the one before, and more slowly.
+	exact, folded, lenient json.Options
+	write                  json.Options
 }
 
-func (c *jsonCodec[T]) decode(data []byte) (record T, err error) {
+func (c *jsonCodec[T]) decode(data []byte) (T, error) {
 	data = bytes.TrimPrefix(data, []byte(byteOrderMark))
-	var zero T
-	into := c.scratch.Get().(*T)
-	if err = json.Unmarshal(data, into, c.first); err != nil {
-		*into = zero
-		err = json.Unmarshal(data, into, c.lenient)
+	var record, zero T
+	options := c.exact
+	respelt, missing := c.shape.survey(data)
+	if respelt {
+		options = c.folded
 	}
-	switch {
-	case err != nil:
-		err = c.explain(data, err)
-	case !c.shape.filled(reflect.ValueOf(into).Elem()):
-		err = c.shape.verify(data)
+	if json.UnmarshalOf(data, &record, options) != nil {
+		record = zero
+		if err := json.UnmarshalOf(data, &record, c.lenient); err != nil {
+			return zero, c.explain(data, err)
+		}
 	}
-	if err == nil {
-		record = *into
+	if missing != nil {
+		return zero, missing
 	}
-	*into = zero
-	c.scratch.Put(into)
-	return record, err
+	return record, nil
 }
 
 func (c *jsonCodec[T]) explain(data []byte, err error) error {
 	switch data = bytes.TrimSpace(data); {
-	case !utf8.Valid(data):
-		return errNotUTF8
+	case len(data) == 0:
+		return errors.New("the record is empty, which is not JSON")
 	case bytes.IndexByte(data, 0) >= 0:
 		return errNUL
-	case string(data) == "{", bytes.HasPrefix(data, []byte("[")) && c.shape.places != nil:
-		return fmt.Errorf("expected one whole JSON object on each line (convert an array with jq -c '.[]', indented objects with jq -c .): %w", err)
+	case !utf8.Valid(data):
+		return errNotUTF8
+	case string(data) == "{", string(data) == "[", data[0] == '[' && c.shape.places != nil:
+		return errors.New("expected one whole JSON object on each line (convert an array with jq -c '.[]', indented objects with jq -c .)")
+	}
+	if spelt, ok := errors.AsType[*valueError](err); ok {
+		return spelt // the library's wrapping would speak of an interface{}
+	}
+	if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("the record is not valid JSON: %w", err)
 	}
 	return err
 }
+
+// A valueError is valid JSON that spells no value of its field's type.
+type valueError struct{ error }
 
 var (
 	errNotUTF8 = errors.New("the text is not UTF-8; it may be in a Windows code page (save it as UTF-8)")
@@ -95,9 +113,14 @@ var (
 )
 
 func (c *jsonCodec[T]) append(dst []byte, record T) ([]byte, error) {
-	data, err := json.MarshalOf(record, c.plain)
+	data, err := json.MarshalOf(record, c.write)
 	return append(dst, data...), err
 }
+
+var numberType = reflect.TypeFor[stdjson.Number]()
+
+// marshalNumber keeps the library from writing a Number as text.
+func marshalNumber(n stdjson.Number) ([]byte, error) { return stdjson.Marshal(n) }
 
 // unmarshalLeniently reads what the library refuses or rounds: dates in other
 // spellings, numbers in quotes, whole numbers like 12.0, and numbers in interfaces.
@@ -112,14 +135,14 @@ func unmarshalLeniently(dec *jsontext.Decoder, into any) error {
 			v.Set(reflect.ValueOf(t))
 			return err
 		}
-	case kind == '0' && v.Kind() == reflect.Interface:
+	case kind == '0' && (v.Kind() == reflect.Interface || v.Type() == numberType):
 		set = func(text string) error {
 			v.Set(reflect.ValueOf(stdjson.Number(text)))
 			return nil
 		}
 	case (kind == '0' || kind == '"') && isNumber(v) && !decodesItself(v.Type()):
 		set = func(text string) error {
-			if !strings.ContainsAny(text, "0123456789") { // NaN and Inf, which JSON cannot write back
+			if !strings.ContainsAny(text, digits) { // NaN and Inf, which JSON cannot write back
 				return errors.New("is not a number")
 			}
 			if kind == '0' { // a bare point is never a thousands separator
@@ -136,7 +159,7 @@ func unmarshalLeniently(dec *jsontext.Decoder, into any) error {
 	}
 	text := strings.TrimSpace(token.String())
 	if err := set(text); err != nil {
-		return fmt.Errorf("%.60q %w", text, err)
+		return &valueError{fmt.Errorf("%s: %.60q %w", place(string(dec.StackPointer())), text, err)}
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (f Format[T]) Open(file File) (*Reader[T], error) {
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", file.Name, err)
+		return nil, file.failed(err)
 	}
 	return r, nil
 }
@@ -111,8 +111,8 @@ func (r *Reader[T]) Position() Position { return r.at }
 func (r *Reader[T]) Close() error { return r.in.close() }
 
 func (r *Reader[T]) fail(err error) {
-	if r.err = err; err != io.EOF {
-		r.err = fmt.Errorf("read %s: after byte %d: %w", r.in.file.Name, r.at.Offset, err)
+	if r.err = err; !isEnd(err) {
+		r.err = r.in.file.failed(fmt.Errorf("after byte %d: %w", r.at.Offset, err))
 	}
 }
 
@@ -121,7 +121,7 @@ func (r *Reader[T]) bad(fr *frame) error {
 		var err error
 		if r.linesBefore, err = countLines(r.in.file, r.in.file.Start-1); err != nil {
 			r.at = fr.start
-			r.fail(err)
+			r.fail(fmt.Errorf("count the lines before a bad record: %w", err))
 			return r.err
 		}
 	}
@@ -130,28 +130,34 @@ func (r *Reader[T]) bad(fr *frame) error {
 		Offset: fr.start.Offset,
 		Line:   r.linesBefore + fr.start.Line + 1,
 		Raw:    bytes.Clone(fr.raw),
-		Err:    fr.err,
+		Err:    notEOF(fr.err),
 	}
 }
 
 // frame cuts the next record from the input and moves past it.
 func (r *Reader[T]) frame(fr *frame) error {
-	for r.at.Within != 0 {
+	in := r.in
+	for {
+		if in.file.End > 0 && r.at.Offset >= in.file.End {
+			return io.EOF
+		}
+		if r.at.Within == 0 {
+			break
+		}
 		if err := r.skip(); err != nil {
 			return err
 		}
-	}
-	in := r.in
-	if in.file.End > 0 && r.at.Offset >= in.file.End {
-		return io.EOF
 	}
 	n, lines, state, why := r.extent(cellStart)
 	if why == atEOF {
 		if err := in.failure(); err != nil {
 			return err
 		}
-		if in.file.Follow || len(in.text(in.data, in.offset)) == 0 {
+		if in.file.Follow || len(in.withoutMark(in.data, in.offset)) == 0 {
 			return io.EOF
+		}
+		if n%len(in.newline) != 0 {
+			return errors.New("the UTF-16 text ends in the middle of a character (copy the file again)")
 		}
 	}
 	raw := in.data[:n]
@@ -161,12 +167,14 @@ func (r *Reader[T]) frame(fr *frame) error {
 	if why == atNewline {
 		raw = raw[:n-len(in.newline)]
 	}
-	raw, endsInCR := bytes.CutSuffix(raw, in.cr)
-	fr.raw, fr.text = raw, in.text(raw, fr.start.Offset)
-	switch {
-	case why == atLimit || len(raw) > r.limit:
+	raw = bytes.TrimSuffix(raw, in.cr)
+	body := in.withoutMark(raw, fr.start.Offset)
+	if why == atLimit || len(body) > r.limit {
 		fr.raw, fr.err = raw[:r.limit], tooLarge(r.limit)
-	case why == atEOF && endsInCR && fr.start.Offset == 0 && bytes.IndexByte(fr.text, '\r') >= 0:
+		return nil
+	}
+	fr.raw, fr.text = raw, in.text(body)
+	if why == atEOF && fr.start.Offset == 0 && r.quotes == nil && bytes.IndexByte(bytes.TrimRight(fr.text, "\r"), '\r') >= 0 {
 		fr.err = errors.New("the file's lines end in CR alone, as on old Macs (save it with LF or CRLF line ends)")
 	}
 	return nil
@@ -182,7 +190,7 @@ func (r *Reader[T]) extent(state quoting) (n int, lines int64, _ quoting, why st
 			lines++
 		}
 		if r.quotes != nil {
-			state = r.quotes.after(state, r.in.text(r.in.data[from:n], r.in.offset+int64(from)))
+			state = r.quotes.after(state, r.in.text(r.in.withoutMark(r.in.data[from:n], r.in.offset+int64(from))))
 		}
 		if why != atNewline || state != quoted {
 			return n, lines, state, why

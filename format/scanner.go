@@ -3,7 +3,9 @@ package format
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -11,7 +13,7 @@ import (
 
 const (
 	firstBufferSize = 4 << 10
-	bufferSize      = 128 << 10
+	usualBufferSize = 128 << 10
 )
 
 // A scanner finds line ends in a file. It works on the undecoded bytes, so
@@ -28,6 +30,7 @@ type scanner struct {
 	window int    // the most bytes that one record and its line end may take
 
 	utf16   *encoding.Decoder // nil for UTF-8
+	mark    []byte            // the byte-order mark
 	newline []byte            // in the file's encoding
 	cr      []byte
 }
@@ -45,31 +48,35 @@ func openScanner(file File, limit int) (*scanner, error) {
 	s := &scanner{
 		file:    file,
 		window:  (limit + 8) &^ 1, // room for a byte-order mark and CRLF, in whole UTF-16 units
+		mark:    []byte(byteOrderMark),
 		newline: []byte{'\n'},
 		cr:      []byte{'\r'},
 	}
 	if err := s.open(0); err != nil {
 		return nil, err
 	}
-	switch head := string(s.peek(4)); {
-	case len(head) >= 2 && head[:2] == "\xff\xfe":
-		s.utf16 = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-		s.newline, s.cr = []byte{'\n', 0}, []byte{'\r', 0}
-	case len(head) >= 2 && head[:2] == "\xfe\xff":
-		s.utf16 = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-		s.newline, s.cr = []byte{0, '\n'}, []byte{0, '\r'}
-	case head == "PK\x03\x04":
-		s.err, s.data = errors.New("it is a zip archive or a workbook, not text (unpack it, or save it as CSV)"), nil
-	case head == "\x28\xb5\x2f\xfd", len(head) == 4 && head[:3] == "\x1f\x8b\x08":
-		s.err, s.data = errors.New("it is compressed (end its name in .gz for gzip or .zst for zstd)"), nil
-	}
-	if err := s.failure(); err != nil && len(s.data) < 2 {
+	head := string(s.peek(signatureSize))
+	if err := s.failure(); err != nil && len(head) < 2 {
 		return nil, errors.Join(err, s.close())
+	}
+	if err := checkSignature(head); err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	switch {
+	case strings.HasPrefix(head, "\xff\xfe"):
+		s.utf16 = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
+		s.mark, s.newline, s.cr = []byte(head[:2]), []byte{'\n', 0}, []byte{'\r', 0}
+	case strings.HasPrefix(head, "\xfe\xff"):
+		s.utf16 = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
+		s.mark, s.newline, s.cr = []byte(head[:2]), []byte{0, '\n'}, []byte{0, '\r'}
 	}
 	return s, nil
 }
 
 func (s *scanner) open(offset int64) error {
+	if s.file.Open == nil {
+		return errors.New("File.Open is not set")
+	}
 	stored, err := s.file.Open(offset)
 	if err != nil {
 		return err
@@ -90,11 +97,17 @@ func (s *scanner) close() error {
 
 // failure returns the error that ended the input, unless that was its natural end.
 func (s *scanner) failure() error {
-	halfWritten := s.file.Follow && CompressionOf(s.file.Name) != Uncompressed && errors.Is(s.err, io.ErrUnexpectedEOF)
-	if halfWritten || s.err == io.EOF {
+	switch compression := CompressionOf(s.file.Name); {
+	case s.err == nil, isEnd(s.err):
+		return nil
+	case compression == Uncompressed:
+		return s.err
+	case !errors.Is(s.err, io.ErrUnexpectedEOF):
+		return fmt.Errorf("decompress as %s: %w", compression, s.err)
+	case s.file.Follow:
 		return nil
 	}
-	return s.err
+	return fmt.Errorf("the compressed data is cut short (copy the file again, or wait until it is written): %w", s.err)
 }
 
 // fill reads more into data, and reports whether there was any.
@@ -103,9 +116,8 @@ func (s *scanner) fill() bool {
 		return false
 	}
 	if len(s.data) == cap(s.data) {
-		// Start small: most opens only look at a header or a short file.
-		if len(s.buf) < bufferSize || len(s.data) == len(s.buf) {
-			s.buf = make([]byte, max(firstBufferSize, min(2*len(s.buf), s.window+bufferSize)))
+		if size := s.bufferSize(); size != len(s.buf) {
+			s.buf = make([]byte, size)
 		}
 		s.data = s.buf[:copy(s.buf, s.data)]
 	}
@@ -115,6 +127,22 @@ func (s *scanner) fill() bool {
 	}
 	s.data = s.data[:len(s.data)+n]
 	return n > 0
+}
+
+// bufferSize returns the size that buf should have for the next read.
+func (s *scanner) bufferSize() int {
+	size := len(s.buf)
+	switch {
+	case size < usualBufferSize: // start small: most opens only look at a header or a short file
+		return max(firstBufferSize, 2*size)
+	case len(s.data) < usualBufferSize/2: // give back what a long record took
+		return usualBufferSize
+	case len(s.data) < size:
+		return size
+	case 4*size > s.window:
+		return s.window + usualBufferSize
+	}
+	return 2 * size
 }
 
 // peek returns the next n bytes, or fewer at the end of the input.
@@ -177,13 +205,18 @@ func (s *scanner) adoptCR() {
 	}
 }
 
-// text returns raw, which starts at offset, as UTF-8 without a byte-order mark.
-func (s *scanner) text(raw []byte, offset int64) []byte {
+// withoutMark returns raw, which starts at offset, without a byte-order mark.
+func (s *scanner) withoutMark(raw []byte, offset int64) []byte {
+	if offset == 0 {
+		return bytes.TrimPrefix(raw, s.mark)
+	}
+	return raw
+}
+
+// text returns raw as UTF-8.
+func (s *scanner) text(raw []byte) []byte {
 	if s.utf16 != nil {
 		raw, _ = s.utf16.Bytes(raw) // cannot fail: broken pairs become U+FFFD
-	}
-	if offset == 0 {
-		raw = bytes.TrimPrefix(raw, []byte(byteOrderMark))
 	}
 	return raw
 }

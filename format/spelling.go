@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/big"
@@ -18,7 +19,15 @@ type spelling struct {
 	zone                 *time.Location // nil for UTC
 }
 
+const digits = "0123456789"
+
+// floatDigits is how many digits of a number survive in a float, and so in a spreadsheet.
+const floatDigits = 15
+
 var (
+	// Other zone names are ambiguous, and time.Parse would take them all for UTC.
+	utcNames = strings.NewReplacer("+0000UTC", "Z", "UTC", "Z", "GMT", "Z")
+
 	decimalNumber = regexp.MustCompile(`^[-+]?(\d{1,40})(?:\.(\d{0,40}))?([eE][-+]?\d{1,2})?$`)
 	groupedNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(_\d{3})+(\.\d*)?$`)
 	numericDate   = regexp.MustCompile(`^(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4})\b`)
@@ -47,18 +56,26 @@ func (s spelling) setNumber(v reflect.Value, text string) error {
 	// A whole number may be spelt 12.0 or 1.2e1. A float would round a large one.
 	exact, _ := new(big.Rat).SetString(plain)
 	whole := exact.Num().String()
-	digits := len(strings.TrimPrefix(whole, "-"))
-	switch fraction, exponent := parts[2], parts[3]; {
-	case len(fraction) == 3 && exponent == "" && len(parts[1]) <= 3 && s.decimal == 0:
-		return errors.New("has a point that may separate thousands (for CSV, say so with format.Numbers)")
+	length := len(strings.TrimPrefix(whole, "-"))
+	switch {
+	case s.decimal == 0 && pointMayGroup(plain):
+		return errPoint
 	case !exact.IsInt():
 		return errors.New("is not a whole number")
-	case digits > 11 && digits > len(parts[1])+len(fraction):
-		return errors.New("may have lost digits, as when a spreadsheet shortens a long id (export it with every digit)")
 	case setPlainNumber(v, whole) != nil:
 		return fmt.Errorf("does not fit in %v", v.Kind())
+	case length > floatDigits, length > 11 && length > len(parts[1])+len(parts[2]):
+		return errors.New("may have lost digits, as when a spreadsheet shortens a long id (export it with every digit)")
 	}
 	return nil
+}
+
+var errPoint = errors.New("has a point that may separate thousands (for CSV, say what it means with format.Numbers)")
+
+// pointMayGroup reports whether text, like 1.234, could be a whole number too.
+func pointMayGroup(text string) bool {
+	n := len(text)
+	return n > 4 && text[n-4] == '.' && groupedNumber.MatchString(text[:n-4]+"_"+text[n-3:])
 }
 
 // plainNumber respells text with a decimal point and no thousands separators.
@@ -114,7 +131,15 @@ func parseBool(text string) (bool, error) {
 }
 
 func (s spelling) parseTime(text string) (time.Time, error) {
-	if t, err := time.Parse(time.RFC3339, text); err == nil {
+	zone := cmp.Or(s.zone, time.UTC)
+	// The spellings that programs write skip the search below.
+	layout := time.RFC3339
+	if len(text) == len(time.DateOnly) {
+		layout = time.DateOnly
+	} else if len(text) > len(time.DateOnly) && text[len(time.DateOnly)] == ' ' {
+		layout = time.DateTime
+	}
+	if t, err := time.ParseInLocation(layout, text, zone); err == nil {
 		return t, nil
 	}
 	text, err := s.yearFirst(strings.ToUpper(text))
@@ -125,12 +150,7 @@ func (s spelling) parseTime(text string) (time.Time, error) {
 	if at := timeOfDay.FindStringSubmatchIndex(text); at != nil {
 		date, clock = text[:at[0]], strings.Join(strings.Fields(text[at[2]:]), "")
 	}
-	// Other zone names are ambiguous, and time.Parse would take them all for UTC.
-	clock = strings.NewReplacer("+0000UTC", "Z", "UTC", "Z", "GMT", "Z").Replace(clock)
-	zone := s.zone
-	if zone == nil {
-		zone = time.UTC
-	}
+	clock = utcNames.Replace(clock)
 	for _, dateLayout := range []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "20060102", "2 Jan 2006", "2-Jan-2006", "2 January 2006",
 		"Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "January 2 2006", "Mon, 2 Jan 2006",
@@ -150,7 +170,7 @@ func (s spelling) parseTime(text string) (time.Time, error) {
 	if decimalNumber.MatchString(text) {
 		return time.Time{}, errors.New("is a number, not a date: it could count days, seconds or milliseconds (export it as a date, or read it into a number)")
 	}
-	return time.Time{}, errors.New("is not a date with a four-digit year (write it like 2006-01-02 or 2006-01-02T15:04:05Z)")
+	return time.Time{}, errors.New("is not a calendar date with a four-digit year (write it like 2006-01-02 or 2006-01-02T15:04:05Z)")
 }
 
 // yearFirst respells a leading date like 31/01/2024 as 2024-01-31.
