@@ -32,15 +32,14 @@ func JSON[T any]() Format[T] {
 		return refused[T](fmt.Errorf("format.JSON[%v]: %w", t, err))
 	}
 	c := &jsonCodec[T]{shape: root}
-	c.exact = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true), jsonv1.OmitEmptyWithLegacySemantics(true))
-	c.folded = json.JoinOptions(c.exact, json.MatchCaseInsensitiveNames(true))
-	c.lenient = json.JoinOptions(c.folded, json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalLeniently)))
-	c.write = c.exact
+	c.write = json.JoinOptions(json.Deterministic(true), jsonv1.FormatDurationAsNano(true), jsonv1.OmitEmptyWithLegacySemantics(true))
+	c.folded = []json.Options{json.JoinOptions(c.write, json.MatchCaseInsensitiveNames(true))}
+	c.lenient = []json.Options{json.JoinOptions(c.folded[0], json.WithUnmarshalers(json.UnmarshalFromFunc(unmarshalLeniently)))}
 	switch {
 	case builder.sawNumber:
 		c.exact, c.folded = c.lenient, c.lenient
 		c.write = json.JoinOptions(c.write, json.WithMarshalers(json.MarshalFunc(marshalNumber)))
-	case builder.sawDelegate:
+	case builder.needsOptions:
 		c.exact = c.folded
 	}
 	f := New(".jsonl", c.decode, c.append)
@@ -50,7 +49,7 @@ func JSON[T any]() Format[T] {
 	}
 	// The library has its own rules for tags, and applies them on first use.
 	if t := pointee(t); t.Kind() == reflect.Struct && !decodesItself(t) {
-		if err := json.Unmarshal([]byte("{}"), new(T), c.folded); err != nil {
+		if err := json.Unmarshal([]byte("{}"), new(T), c.folded...); err != nil {
 			return refused[T](fmt.Errorf("format.JSON[%v]: %w", t, err))
 		}
 	}
@@ -60,7 +59,7 @@ func JSON[T any]() Format[T] {
 type jsonCodec[T any] struct {
 	shape *shape
 	// Each of these reads more than the one before, and more slowly.
-	exact, folded, lenient json.Options
+	exact, folded, lenient []json.Options
 	write                  json.Options
 }
 
@@ -72,9 +71,9 @@ func (c *jsonCodec[T]) decode(data []byte) (T, error) {
 	if respelt {
 		options = c.folded
 	}
-	if json.UnmarshalOf(data, &record, options) != nil {
+	if json.UnmarshalOf(data, &record, options...) != nil {
 		record = zero
-		if err := json.UnmarshalOf(data, &record, c.lenient); err != nil {
+		if err := json.UnmarshalOf(data, &record, c.lenient...); err != nil {
 			return zero, c.explain(data, err)
 		}
 	}

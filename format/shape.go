@@ -4,6 +4,7 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
+	"time"
 
 	json "github.com/goccy/go-json/v2"
 )
@@ -25,10 +26,10 @@ type member struct {
 }
 
 type shapeBuilder struct {
-	shapes      map[reflect.Type]*shape // closes the loop of a recursive type
-	sawNumber   bool                    // a json.Number, or an interface that may hold one
-	sawDelegate bool                    // a type that decodes itself under our options
-	unreadable  error                   // why a type that can be written cannot be read
+	shapes       map[reflect.Type]*shape // closes the loop of a recursive type
+	sawNumber    bool                    // a json.Number, or an interface that may hold one
+	needsOptions bool                    // a Duration, or a type that passes the options on
+	unreadable   error                   // why a type that can be written cannot be read
 }
 
 func (b *shapeBuilder) shapeOf(t reflect.Type) (*shape, error) {
@@ -37,8 +38,8 @@ func (b *shapeBuilder) shapeOf(t reflect.Type) (*shape, error) {
 	}
 	s := new(shape)
 	b.shapes[t] = s
+	b.needsOptions = b.needsOptions || t == reflect.TypeFor[time.Duration]() || implements[json.UnmarshalerFrom](t)
 	if decodesItself(t) {
-		b.sawDelegate = b.sawDelegate || implements[json.UnmarshalerFrom](t)
 		// Null is such a type's own business, unless it only knows text.
 		s.nullable = !implements[encoding.TextUnmarshaler](t) || t.Kind() == reflect.Slice
 		return s, nil
