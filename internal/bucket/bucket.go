@@ -5,8 +5,9 @@
 // A key is a slash-separated path with no empty, "." or ".." element. In a
 // folder, one key cannot also be the parent of another.
 //
-// A write that fails may still have landed, whole. A [Bucket] is safe for
-// concurrent use.
+// A write that fails may still have landed, whole but perhaps not durably.
+// Some cloud clients retry until the context ends, so give calls a deadline.
+// A [Bucket] is safe for concurrent use.
 package bucket
 
 import (
@@ -15,7 +16,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -27,19 +27,12 @@ import (
 	"github.com/weir-stream/weir/internal/bucket/folder"
 )
 
-var (
-	// ErrExists means that another write created the key first.
-	ErrExists = errors.New("object already exists")
-	// ErrNotFound means that the store answered and has no such key. A missing
-	// cloud bucket, a refusal or an unknown host is a different error.
-	ErrNotFound = errors.New("object not found")
-)
-
 // A Bucket is an open location.
 type Bucket struct {
 	name   string
 	blobs  *blob.Bucket
 	folder *folder.Driver // nil for a cloud bucket
+	cloud  Cloud
 	closed atomic.Bool
 }
 
@@ -61,11 +54,10 @@ func (b *Bucket) List(ctx context.Context, prefix string) ([]Entry, error) {
 		objects := b.blobs.List(&blob.ListOptions{Prefix: prefix})
 		for {
 			o, err := objects.Next(ctx)
-			// Not errors.Is: a dropped connection wraps io.EOF.
-			if err == io.EOF {
+			if err == io.EOF { //nolint:errorlint // A dropped connection wraps io.EOF.
 				return nil
 			} else if err != nil {
-				return err
+				return b.listFailure(err)
 			}
 			// Cloud consoles mark folders with empty objects.
 			if o.Key != "" && !strings.HasSuffix(o.Key, "/") {
@@ -127,18 +119,20 @@ func (b *Bucket) do(ctx context.Context, op, key string, check func(string) erro
 	if err := errors.Join(ctx.Err(), check(key)); err != nil {
 		return b.describe(op, key, err)
 	}
-	return b.describe(op, key, run())
+	if b.folder == nil && strings.Contains(key, cloudEscape) {
+		return b.describe(op, key, errCloudEscape)
+	}
+	err := run()
+	if ended := ctx.Err(); err != nil && ended != nil && !errors.Is(err, ended) {
+		err = fmt.Errorf("%w: %w", ended, err) // Some SDKs drop the cause.
+	}
+	return b.describe(op, key, err)
 }
 
-func (b *Bucket) describe(op, key string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = redactedError{err, request.URL} // It may carry a signature.
-	}
-	return fmt.Errorf("%s %q in %s: %w", op, key, b.name, err)
-}
+// Cloud drivers would list a key that holds cloudEscape under another name.
+const cloudEscape = "__0x"
+
+var errCloudEscape = errors.New("invalid name (" + cloudEscape + " is reserved in cloud buckets)")
 
 // checkPrefix accepts what some key could start with.
 func checkPrefix(prefix string) error { return folder.CheckKey(prefix + "x") }
@@ -155,12 +149,17 @@ func (b *Bucket) find(ctx context.Context, key string, request func() error) err
 	if b.folder != nil {
 		return ErrNotFound
 	}
-	first, _, err := b.blobs.ListPage(ctx, blob.FirstPageToken, 1, &blob.ListOptions{Prefix: key})
-	if err != nil {
+	if err := b.mustBeListed(ctx, key); err != nil {
 		return err
 	}
-	if len(first) == 0 || first[0].Key != key {
+	return request() // It may have been written meanwhile.
+}
+
+// mustBeListed returns ErrNotFound if a cloud's listing lacks key.
+func (b *Bucket) mustBeListed(ctx context.Context, key string) error {
+	first, _, err := b.blobs.ListPage(ctx, blob.FirstPageToken, 1, &blob.ListOptions{Prefix: key})
+	if err == nil && (len(first) == 0 || first[0].Key != key) {
 		return ErrNotFound
 	}
-	return request() // It may have been written meanwhile.
+	return b.listFailure(err)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 
 	"gocloud.dev/blob"
@@ -13,7 +14,9 @@ import (
 	"github.com/weir-stream/weir/internal/bucket/folder"
 )
 
-var urlParts = regexp.MustCompile(`(?s)^([a-zA-Z][a-zA-Z0-9+.-]+://)([^?#]*)(.*)$`)
+// urlParts also matches a URL that lost a slash or gained a space, which must
+// not become a folder of that name.
+var urlParts = regexp.MustCompile(`(?s)^(\s*[a-zA-Z][a-zA-Z0-9+.-]+://?)([^?#]*)(.*)$`)
 
 // Open opens a location: a folder's path, a file:// URL, or
 // SCHEME://bucket/prefix?parameters for a scheme that an import has registered.
@@ -58,14 +61,22 @@ func (b *Bucket) openFolder(path string) (err error) {
 	return err
 }
 
-func (b *Bucket) openURL(ctx context.Context, u *url.URL) (err error) {
+func (b *Bucket) openURL(ctx context.Context, u *url.URL) error {
 	if !blob.DefaultURLMux().ValidBucketScheme(u.Scheme) {
 		return unknownScheme(u.Scheme)
 	}
 	if u.Host == "" {
 		return fmt.Errorf("it names no bucket (write %s://bucket/prefix)", u.Scheme)
 	}
-	if q := u.Query(); q.Has("prefix") || q.Has("key") {
+	if u.Port() != "" {
+		return errors.New("a bucket has no port (name the server in the parameters or the environment)")
+	}
+	// Drivers skip a malformed parameter, and might then reach another server.
+	q, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return errors.New("its parameters are malformed (write ?name=value&name=value, with special characters percent-encoded)")
+	}
+	if q.Has("prefix") || q.Has("key") {
 		return fmt.Errorf("the key prefix is the URL's path (write %s://%s/prefix)", u.Scheme, u.Host)
 	}
 	prefix := strings.Trim(u.Path, "/")
@@ -74,8 +85,12 @@ func (b *Bucket) openURL(ctx context.Context, u *url.URL) (err error) {
 			return err
 		}
 	}
-	if b.blobs, err = blob.DefaultURLMux().OpenBucketURL(ctx, u); err != nil {
-		return redactedError{err, u.String()}
+	// Google's credentials keep this context, to renew tokens for the whole process.
+	if b.blobs, err = blob.DefaultURLMux().OpenBucketURL(context.WithoutCancel(ctx), u); err != nil {
+		return reworded{err, redactIn(err.Error(), u.String())}
+	}
+	if b.cloud = clouds[u.Scheme]; b.cloud.Tune != nil {
+		b.cloud.Tune(b.blobs)
 	}
 	// A folder behind a URL is rooted at the path already; cloud drivers ignore it.
 	if !b.blobs.As(&b.folder) && prefix != "" {
@@ -111,14 +126,8 @@ func Redact(location string) string {
 	return scheme + place[strings.LastIndex(place, "@")+1:]
 }
 
-// redactedError keeps a URL's credentials out of an error that quotes it.
-type redactedError struct {
-	error
-	url string
+// redactIn redacts a location wherever text quotes it.
+func redactIn(text, location string) string {
+	redacted := Redact(location)
+	return strings.NewReplacer(strconv.Quote(location), strconv.Quote(redacted), location, redacted).Replace(text)
 }
-
-func (e redactedError) Error() string {
-	return strings.ReplaceAll(e.error.Error(), e.url, Redact(e.url))
-}
-
-func (e redactedError) Unwrap() error { return e.error }

@@ -2,6 +2,7 @@ package bucket
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 
@@ -28,6 +29,11 @@ func (b *Bucket) Read(ctx context.Context, key string, offset, length int64) (io
 			if err != nil && (offset > 0 || asked > 0) && b.endsBy(ctx, key, offset) {
 				return nil
 			}
+			if err == nil && body.Size() == 0 && b.folder == nil {
+				if err = b.mustBeListed(ctx, key); err != nil { // Some servers answer for a directory.
+					body.Close()
+				}
+			}
 			return err
 		})
 	})
@@ -37,8 +43,11 @@ func (b *Bucket) Read(ctx context.Context, key string, offset, length int64) (io
 	if body == nil {
 		return http.NoBody, nil
 	}
+	if length == 0 {
+		return http.NoBody, b.describe("read", key, body.Close())
+	}
 	left := max(body.Size()-offset, 0)
-	if length >= 0 {
+	if length > 0 {
 		left = min(left, length)
 	}
 	return &reader{bucket: b, key: key, body: body, left: left}, nil
@@ -64,17 +73,30 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	if r.left == 0 {
-		return 0, io.EOF
+		return 0, r.end()
 	}
 	n, err := r.body.Read(p[:min(int64(len(p)), r.left)])
 	r.left -= int64(n)
-	if err == io.EOF {
+	if err == io.EOF { //nolint:errorlint // A dropped connection wraps io.EOF.
 		if r.left == 0 {
 			return n, nil
 		}
 		err = io.ErrUnexpectedEOF
 	}
 	return n, r.bucket.describe("read", r.key, err)
+}
+
+// end checks that the transfer stops where it said it would. One that is
+// decompressed on the way gives no size, and would otherwise read as empty.
+func (r *reader) end() error {
+	_, err := io.ReadFull(r.body, make([]byte, 1))
+	if err == io.EOF { //nolint:errorlint // A dropped connection wraps io.EOF.
+		return io.EOF
+	}
+	if err == nil {
+		err = errors.New("the store sent more than it announced (store the object without a Content-Encoding)")
+	}
+	return r.bucket.describe("read", r.key, err)
 }
 
 func (r *reader) Close() error { return r.bucket.describe("read", r.key, r.body.Close()) }

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"gocloud.dev/blob"
+	"gocloud.dev/gcerrors"
 
 	"github.com/weir-stream/weir/internal/bucket/folder"
 )
@@ -34,6 +35,9 @@ func (b *Bucket) Put(ctx context.Context, key string, r io.Reader) error {
 
 // Create is [Bucket.Put] for a key that must be new. Of all the processes that
 // create one key, one succeeds and the others get [ErrExists].
+//
+// After any other error, create the key again rather than just read it: success
+// or ErrExists means that the object is durable, and its content tells whose it is.
 func (b *Bucket) Create(ctx context.Context, key string, r io.Reader) error {
 	return b.do(ctx, "create", key, folder.CheckKey, func() error { return b.create(ctx, key, r) })
 }
@@ -89,9 +93,17 @@ func (b *Bucket) upload(ctx context.Context, key string, src *source, opts blob.
 	defer src.cancel()
 	opts.ContentType = "application/octet-stream"
 	opts.BufferSize, opts.MaxConcurrency = partSize, partsInFlight
+	if memory, ok := src.r.(inMemory); ok {
+		opts.BufferSize = min(partSize, memory.Len()+1) // Some SDKs allocate a whole part.
+	}
 	err := b.blobs.Upload(ctx, key, src, &opts)
 	if src.err != nil {
 		return src.err
+	}
+	if gcerrors.Code(err) == gcerrors.NotFound {
+		if err := b.mustBeListed(ctx, key); errors.Is(err, ErrNoBucket) {
+			return err
+		}
 	}
 	return err
 }
@@ -114,15 +126,18 @@ func (s *source) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// inMemory is content such as a [bytes.Reader].
+type inMemory interface {
+	io.WriterTo
+	Len() int
+}
+
 var copyBuffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
 
 // WriteTo hands over content that is in memory as it is, and spares the rest
 // the megabyte that gocloud would allocate for each upload.
 func (s *source) WriteTo(w io.Writer) (n int64, err error) {
-	if memory, ok := s.r.(interface {
-		io.WriterTo
-		Len() int
-	}); ok {
+	if memory, ok := s.r.(inMemory); ok {
 		n, err = memory.WriteTo(w)
 	} else {
 		buffer := copyBuffers.Get().(*[256 << 10]byte)

@@ -44,7 +44,13 @@ func (m mount) file(open func() (vfs.File, error)) (vfs.File, error) {
 }
 
 func (m mount) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
-	return m.file(func() (vfs.File, error) { return m.MemFS.Create(name, category) })
+	return m.file(func() (vfs.File, error) {
+		f, err := m.MemFS.Create(name, category)
+		if err == nil {
+			_, err = f.Write(nil) // MemFS dates a file only when it is written.
+		}
+		return f, err
+	})
 }
 
 func (m mount) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {

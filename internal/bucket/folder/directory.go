@@ -40,12 +40,22 @@ func (d *Driver) anchor(dir string) error {
 
 // remove durably removes a file, and the directories that it leaves empty.
 func (d *Driver) remove(name string) error {
-	if err := unlessGone(d.fs.Remove(name)); err != nil {
+	// Opened first, since the emptied directory may be pruned and made anew.
+	dir := d.fs.PathDir(name)
+	f, err := d.fs.OpenDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return unlessGone(d.syncNearest(dir))
+	} else if err != nil {
 		return err
 	}
-	dir := d.fs.PathDir(name)
+	if err = unlessGone(d.fs.Remove(name)); err == nil {
+		err = f.Sync()
+	}
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
 	d.prune(dir)
-	return d.syncNearest(dir)
+	return nil
 }
 
 // prune removes dir and its parents below the root, for as long as they are empty.

@@ -7,6 +7,7 @@
 package folder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -133,10 +134,14 @@ func (d *Driver) Delete(ctx context.Context, key string, _ *driver.DeleteOptions
 	if err != nil {
 		return err
 	}
-	if err := absent(d.fs.Stat(name)); err != nil {
+	switch err := absent(d.fs.Stat(name)); {
+	case err == nil:
+		return d.remove(name)
+	case !errors.Is(err, errAbsent):
 		return err
 	}
-	return d.remove(name)
+	// An earlier delete may have failed, or been killed, before it synced.
+	return cmp.Or(unlessGone(d.syncNearest(d.fs.PathDir(name))), errAbsent)
 }
 
 // As implements [driver.Bucket]: it yields the *Driver.

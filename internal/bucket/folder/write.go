@@ -152,6 +152,9 @@ func (d *Driver) move(temp, name string, exclusive bool) error {
 	}
 	switch err := d.fs.Link(temp, name); {
 	case errors.Is(err, fs.ErrExist):
+		if info, err := d.fs.Stat(name); err == nil && info.IsDir() {
+			return fmt.Errorf("%s is a directory (move it, or use another name)", name)
+		}
 		return ErrTaken
 	case errors.Is(err, fs.ErrPermission), errors.Is(err, errors.ErrUnsupported):
 		return fmt.Errorf("%w (use a file system that has hard links)", err)
