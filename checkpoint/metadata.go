@@ -1,0 +1,122 @@
+package checkpoint
+
+import (
+	"iter"
+	"time"
+
+	"github.com/weir-stream/weir/codec"
+	"github.com/weir-stream/weir/internal/stored"
+	"github.com/weir-stream/weir/statebackend"
+)
+
+// Metadata is one completed checkpoint. It names no local path.
+type Metadata struct {
+	ID       int64     `json:"id"`
+	Time     time.Time `json:"time"`               // of its trigger
+	Finished bool      `json:"finished,omitempty"` // all input had been processed
+	Steps    []Step    `json:"steps"`
+}
+
+// A Step is what one step of the job saved. State belongs to steps, not to the
+// tasks that they were chained into, since chains change with the parallelism.
+type Step struct {
+	Name     string               `json:"name"`
+	Schema   *statebackend.Schema `json:"schema,omitempty"`
+	Subtasks []Subtask            `json:"subtasks,omitempty"`
+	Splits   *Values              `json:"splits,omitempty"` // a source's positions
+	// A sink's staged output: what this checkpoint publishes, and what waits for a later one.
+	Ready [][]Segment `json:"ready,omitempty"`
+	Held  []Segment   `json:"held,omitempty"`
+}
+
+// A Subtask is what one of a step's parallel instances saved.
+type Subtask struct {
+	Keyed    *statebackend.Snapshot `json:"keyed,omitempty"`
+	State    []Values               `json:"state,omitempty"`    // by the name of the operator state
+	InFlight []Values               `json:"inFlight,omitempty"` // by the name of the edge
+}
+
+// Values are encoded values of one shape, compressed.
+type Values struct {
+	Name   string        `json:"name,omitempty"`
+	Shape  codec.Shape   `json:"shape"`
+	Key    codec.Shape   `json:"key,omitzero"` // of in-flight records on a keyed edge
+	Object stored.Object `json:"object"`
+}
+
+// A Segment is output that a sink staged between two barriers.
+type Segment struct {
+	ID         string        `json:"id"`
+	Checkpoint int64         `json:"checkpoint"`
+	Subtask    int           `json:"subtask"`
+	Label      string        `json:"label,omitempty"`
+	Started    time.Time     `json:"started"`
+	Object     stored.Object `json:"object"`
+}
+
+// Objects yields everything that the checkpoint refers to. A table may come more than once.
+func (m *Metadata) Objects() iter.Seq[*stored.Object] {
+	return func(yield func(*stored.Object) bool) {
+		for i := range m.Steps {
+			objects := m.Steps[i].SharedObjects()
+			for j := range m.Steps[i].Subtasks {
+				objects = append(objects, m.Steps[i].Subtasks[j].Objects()...)
+			}
+			for _, o := range objects {
+				if !yield(o) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SharedObjects returns what belongs to the step but to none of its subtasks.
+func (s *Step) SharedObjects() (objects []*stored.Object) {
+	if s.Splits != nil {
+		objects = append(objects, &s.Splits.Object)
+	}
+	for _, segments := range append([][]Segment{s.Held}, s.Ready...) {
+		for i := range segments {
+			objects = append(objects, &segments[i].Object)
+		}
+	}
+	return objects
+}
+
+// Objects returns everything that the subtask refers to.
+func (s *Subtask) Objects() (objects []*stored.Object) {
+	if s.Keyed != nil {
+		for o := range s.Keyed.Objects() {
+			objects = append(objects, o)
+		}
+	}
+	for _, values := range [][]Values{s.State, s.InFlight} {
+		for i := range values {
+			objects = append(objects, &values[i].Object)
+		}
+	}
+	return objects
+}
+
+// Size returns the bytes that the checkpoint refers to.
+func (m *Metadata) Size() (size int64) {
+	seen := map[string]bool{}
+	for o := range m.Objects() {
+		if o.IsInline() || !seen[o.Name] {
+			size += o.Size
+			seen[o.Name] = true
+		}
+	}
+	return size
+}
+
+// Step returns the step of that name, or nil. m may be nil.
+func (m *Metadata) Step(name string) *Step {
+	for i := 0; m != nil && i < len(m.Steps); i++ {
+		if m.Steps[i].Name == name {
+			return &m.Steps[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package checkpoint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-stream/weir/internal/bucket"
+	"github.com/weir-stream/weir/internal/stored"
+)
+
+const parallelRequests = 8
+
+// kept is a retained checkpoint.
+type kept struct {
+	slot    uint64
+	objects map[string]bool
+}
+
+func keep(slot uint64, m *Metadata) kept {
+	k := kept{slot, map[string]bool{}}
+	for o := range m.Objects() {
+		k.objects[o.Name] = true
+	}
+	return k
+}
+
+func (s *Storage) readRetained(ctx context.Context, tip *Tip) (retained []kept, err error) {
+	if tip.entry == nil {
+		return nil, nil
+	}
+	for _, slot := range tip.entry.Retained {
+		switch e, err := readSealed[entry](ctx, s.Location, slotKey(slot)); {
+		case errors.Is(err, ErrUnavailable):
+			return nil, err
+		case err == nil && e.Checkpoint != nil: // a lost older checkpoint does not stop the job
+			retained = append(retained, keep(slot, e.Checkpoint))
+		}
+	}
+	return retained, nil
+}
+
+// inherit takes charge of what earlier attempts stored, and pins what the
+// restore will read. s.objects says of each name whether it is surely stored.
+func (s *Storage) inherit(tip *Tip) {
+	s.objects, s.pinned = map[string]bool{}, nil
+	if len(s.retained) > 0 {
+		s.pinned = s.retained[len(s.retained)-1].objects
+	}
+	for _, e := range tip.data {
+		name := strings.TrimPrefix(e.Key, dataPrefix)
+		var attempt, serial int
+		var writer []byte
+		if _, err := fmt.Sscanf(name, "%d-%x-%d", &attempt, &writer, &serial); err == nil && attempt < s.entry.Attempt {
+			s.objects[name] = s.pinned[name]
+		}
+	}
+}
+
+// Unpin lets clean-up have the restored checkpoint's objects, now that they are local and verified.
+func (s *Storage) Unpin() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pinned = nil
+}
+
+// Upload stores those of the objects that are not stored yet, and returns their size.
+func (s *Storage) Upload(ctx context.Context, dir *stored.Dir, objects []*stored.Object) (int64, error) {
+	var size atomic.Int64
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelRequests)
+	for _, o := range objects {
+		s.mu.Lock()
+		present := s.objects[o.Name]
+		s.mu.Unlock()
+		if !o.IsInline() && !present {
+			size.Add(o.Size)
+			g.Go(func() error { return s.upload(ctx, dir, *o) })
+		}
+	}
+	err := g.Wait()
+	return size.Load(), err
+}
+
+func (s *Storage) upload(ctx context.Context, dir *stored.Dir, o stored.Object) error {
+	r, err := dir.Reader(o)
+	if err != nil {
+		return err
+	}
+	select {
+	case s.uploads <- struct{}{}:
+		defer func() { <-s.uploads }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	err = s.bucket.Put(ctx, dataPrefix+o.Name, r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.objects[o.Name] = s.objects[o.Name] || err == nil // a failed write may have landed, so it is listed too
+	return unavailable(err)
+}
+
+// Collect deletes what no retained checkpoint needs: log entries first, so that
+// none outlives its objects. Call it after a commit, before the next trigger.
+// What it cannot delete is tried again next time.
+func (s *Storage) Collect(ctx context.Context) error {
+	s.mu.Lock()
+	var slots, objects []string
+	for _, slot := range s.obsolete {
+		if !slices.ContainsFunc(s.retained, func(k kept) bool { return k.slot == slot }) {
+			slots = append(slots, slotKey(slot))
+		}
+	}
+	for name := range s.objects {
+		if !s.pinned[name] && !slices.ContainsFunc(s.retained, func(k kept) bool { return k.objects[name] }) {
+			s.objects[name] = false
+			objects = append(objects, dataPrefix+name)
+		}
+	}
+	sweep := !s.swept
+	s.swept = true
+	s.mu.Unlock()
+
+	err := s.delete(ctx, slots)
+	if err == nil {
+		err = s.delete(ctx, objects)
+	}
+	if err == nil && sweep {
+		err = s.sweep(ctx)
+	}
+	return err
+}
+
+// sweep removes the half-written objects of killed processes.
+func (s *Storage) sweep(ctx context.Context) error {
+	if err := s.CheckOwner(ctx); err != nil {
+		return err
+	}
+	return s.bucket.Sweep(ctx, "")
+}
+
+func (s *Storage) delete(ctx context.Context, keys []string) error {
+	var g errgroup.Group
+	g.SetLimit(parallelRequests)
+	for _, key := range keys {
+		g.Go(func() error {
+			if err := s.bucket.Delete(ctx, key); err != nil && !errors.Is(err, bucket.ErrNotFound) {
+				return err
+			}
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			delete(s.objects, strings.TrimPrefix(key, dataPrefix))
+			return nil
+		})
+	}
+	return g.Wait()
+}

@@ -1,0 +1,70 @@
+package stored
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+const (
+	scratchPrefix = "weir-state-"
+	lockName      = "LOCK"
+)
+
+// A scratch is a folder that its owner keeps locked. The system drops the lock
+// of a killed process, which is how the next one knows what to remove.
+type scratch struct {
+	path string
+	lock io.Closer
+}
+
+func lockScratch(path string) (scratch, error) {
+	lock, err := vfs.Default.Lock(filepath.Join(path, lockName))
+	return scratch{path, lock}, err
+}
+
+func newScratch(parent string) (s scratch, err error) {
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return s, err
+	}
+	// Until it is locked, a neighbour may take the new folder for abandoned.
+	for range 5 {
+		var path string
+		if path, err = os.MkdirTemp(parent, scratchPrefix); err != nil {
+			return s, err
+		}
+		if s, err = lockScratch(path); err != nil {
+			continue
+		}
+		if _, err = os.Stat(filepath.Join(path, lockName)); err == nil {
+			return s, nil
+		}
+		_ = s.lock.Close()
+	}
+	return s, err
+}
+
+// abandoned locks and returns the scratch folders in parent that have no owner.
+func abandoned(parent string) (found []scratch) {
+	entries, _ := os.ReadDir(parent) // what cannot be listed cannot be removed either
+	for _, e := range entries {
+		if e.IsDir() && strings.HasPrefix(e.Name(), scratchPrefix) {
+			if s, err := lockScratch(filepath.Join(parent, e.Name())); err == nil {
+				found = append(found, s)
+			}
+		}
+	}
+	return found
+}
+
+func (s scratch) remove() error {
+	err := os.RemoveAll(s.path)
+	_ = s.lock.Close()
+	if err != nil { // Windows keeps a locked file
+		err = os.RemoveAll(s.path)
+	}
+	return err
+}

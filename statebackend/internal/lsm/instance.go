@@ -1,0 +1,200 @@
+package lsm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/objstorage/objstorageprovider"
+	"github.com/cockroachdb/pebble/v2/sstable"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/weir-stream/weir/internal/stored"
+)
+
+const (
+	dbDir     = "/db"
+	tableSize = 32 << 20
+	// From this version on, a table's footer has a checksum too, which reads of
+	// tables that are not verified yet rely on.
+	formatVersion = pebble.FormatTableFormatV6
+)
+
+// An instance is one Pebble database. It is opened when it is first written to.
+type instance struct {
+	store   *Store
+	fs      *tableFS
+	cancel  context.CancelFunc
+	options *pebble.Options
+	db      *pebble.DB
+	iter    *pebble.Iterator // guarded by store.reading
+	surplus bool
+	staged  int // tables made for ingestion so far
+
+	compacting atomic.Bool // dropGarbage is at work
+	manual     sync.WaitGroup
+}
+
+func (s *Store) newInstance() *instance {
+	ctx, cancel := context.WithCancel(s.ctx)
+	in := &instance{store: s, fs: newTableFS(ctx, s.opts.Dir), cancel: cancel}
+	s.instances = append(s.instances, in)
+	return in
+}
+
+func (in *instance) open(restored bool) (err error) {
+	o := &pebble.Options{
+		FS:                      in.fs,
+		Cache:                   in.store.opts.Cache.get(),
+		FormatMajorVersion:      formatVersion,
+		ErrorIfNotExists:        restored,
+		DisableWAL:              true,
+		DisableConsistencyCheck: true,     // the restore has checked every length
+		MemTableSize:            64 << 10, // all writes are ingested
+		MaxManifestFileSize:     8 << 10,  // every snapshot copies it
+		MaxOpenFiles:            1 << 14,  // a table costs no descriptor of Pebble's own
+		L0CompactionThreshold:   8,
+		L0StopWritesThreshold:   1 << 20,
+		LBaseMaxBytes:           32 << 20,
+		Logger:                  logger{in},
+		EventListener: &pebble.EventListener{
+			BackgroundError: in.fail,
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				in.fail(stored.Damaged(in.fs.describe(info.Path), "has a block that fails its checksum"))
+			},
+			CompactionEnd: func(pebble.CompactionInfo) { signal(in.store.compacted) },
+		},
+	}
+	for level := range o.Levels {
+		o.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		o.Levels[level].BlockSize = 2 << 10
+		o.Levels[level].IndexBlockSize = 32 << 10
+		o.TargetFileSizes[level] = tableSize / 2
+	}
+	// Decompressing a block would double the cost of a read.
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	o.Experimental.EnableColumnarBlocks = func() bool { return true }
+	o.Experimental.ReadSamplingMultiplier = -1 // reads must not rewrite stored tables
+	o.EnsureDefaults()
+	db, err := pebble.Open(dbDir, o)
+	if err != nil {
+		return err
+	}
+	in.store.reading.Lock()
+	defer in.store.reading.Unlock()
+	in.options, in.db = o, db
+	return nil
+}
+
+func (in *instance) fail(err error) {
+	if in.fs.ctx.Err() == nil && !errors.Is(err, pebble.ErrCancelledCompaction) {
+		in.store.fail(err)
+	}
+}
+
+// logger keeps Pebble from ending the process.
+type logger struct{ in *instance }
+
+func (logger) Infof(string, ...any)                {}
+func (logger) Errorf(string, ...any)               {}
+func (l logger) Fatalf(format string, args ...any) { l.in.fail(fmt.Errorf(format, args...)) }
+
+// get appends the value of key to dst. The caller holds store.reading.
+func (in *instance) get(dst, key []byte) (value []byte, found bool, err error) {
+	if in.db == nil {
+		return dst, false, nil
+	}
+	if in.iter == nil {
+		if in.iter, err = in.db.NewIter(&pebble.IterOptions{UseL6Filters: true}); err != nil {
+			return dst, false, err
+		}
+	}
+	if !in.iter.SeekPrefixGE(key) {
+		return dst, false, in.iter.Error()
+	}
+	value, err = in.iter.ValueAndErr()
+	return append(dst, value...), true, err
+}
+
+// refresh lets reads see what was ingested. The caller holds store.reading.
+func (in *instance) refresh() {
+	if in.iter != nil {
+		_ = in.iter.Close() // get has reported its error
+		in.iter = nil
+	}
+}
+
+func (in *instance) close() {
+	in.cancel()
+	in.manual.Wait()
+	in.store.reading.Lock()
+	in.refresh()
+	in.store.reading.Unlock()
+	if in.db != nil {
+		_ = in.db.Close() // all that it holds is scratch
+	}
+	in.fs.close()
+}
+
+// An ingestion writes rising keys into tables, and adds them to an instance.
+type ingestion struct {
+	to    *instance
+	paths []string
+	w     *sstable.Writer
+	size  int
+}
+
+func (g *ingestion) add(key, value []byte, deleted bool) error {
+	if g.size >= tableSize {
+		if err := g.closeTable(); err != nil {
+			return err
+		}
+	}
+	if g.w == nil {
+		if err := g.startTable(); err != nil {
+			return err
+		}
+	}
+	g.size += len(key) + len(value)
+	if deleted {
+		return g.w.Delete(key)
+	}
+	return g.w.Set(key, value)
+}
+
+func (g *ingestion) startTable() error {
+	in := g.to
+	if in.db == nil {
+		if err := in.open(false); err != nil {
+			return err
+		}
+	}
+	in.staged++
+	path := fmt.Sprintf("/%d.sst", in.staged)
+	f, err := in.fs.Create(path, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	g.paths = append(g.paths, path)
+	g.w = sstable.NewWriter(objstorageprovider.NewFileWritable(f), in.options.MakeWriterOptions(0, in.db.TableFormat()))
+	return nil
+}
+
+func (g *ingestion) closeTable() error {
+	w := g.w
+	if g.w, g.size = nil, 0; w == nil {
+		return nil
+	}
+	return w.Close()
+}
+
+func (g *ingestion) finish() error {
+	if err := g.closeTable(); err != nil || len(g.paths) == 0 {
+		return err
+	}
+	return g.to.db.Ingest(g.to.fs.ctx, g.paths)
+}

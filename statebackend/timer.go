@@ -1,0 +1,124 @@
+package statebackend
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/weir-stream/weir/codec"
+	"github.com/weir-stream/weir/statebackend/internal/buffer"
+	"github.com/weir-stream/weir/statebackend/internal/tree"
+)
+
+// NoTimer is what [Store.NextTimer] returns when none is set.
+const NoTimer = math.MaxInt64
+
+// A TimerState holds a set of times for each key, in Unix milliseconds. Jobs
+// use it through the timers of package operators.
+type TimerState struct{ declaration }
+
+// Timer declares a [TimerState].
+func Timer(name string, clock Clock) *TimerState {
+	return &TimerState{declaration{name: name, kind: KindTimer, clock: clock}}
+}
+
+// Set adds a time for the current key. Setting one twice fires once.
+func (t *TimerState) Set(c Scope, at int64) {
+	s := c.Store()
+	s.setTimer(s.bind(&t.declaration), at, nil)
+}
+
+// Delete removes a time for the current key.
+func (t *TimerState) Delete(c Scope, at int64) {
+	s := c.Store()
+	b := s.bind(&t.declaration)
+	s.queue(t.clock, GroupOf(s.key.Hash)).Delete(s.timerKey(b, at, nil))
+}
+
+// Each clock has one tree for each key group, under the state number of the
+// clock. An entry's key is its time, its state's number, the key it is for and,
+// when it expires a map entry, that entry's key, whose length is the value.
+const timerPrefix = 10
+
+func (s *Store) queue(clock Clock, group int) *tree.Tree {
+	s.tree.Key = buffer.Key{Hash: uint64(group) << 56, State: uint16(clock)}
+	return &s.tree
+}
+
+func (s *Store) timerKey(b *binding, at int64, entry []byte) []byte {
+	key := binary.BigEndian.AppendUint64(s.timer[:0], uint64(min(at, NoTimer-1))^1<<63)
+	s.timer = append(append(binary.BigEndian.AppendUint16(key, b.id), s.key.Name...), entry...)
+	return s.timer
+}
+
+func (s *Store) setTimer(b *binding, at int64, entry []byte) {
+	var value []byte
+	if len(entry) > 0 {
+		value = binary.AppendUvarint(s.entrySize[:0], uint64(len(entry)))
+	}
+	group := GroupOf(s.key.Hash)
+	s.queue(b.clock, group).Put(s.timerKey(b, at, entry), value)
+	if heads := &s.heads[b.clock]; at <= heads.of(group) {
+		heads.set(group, min(at, NoTimer-1))
+	}
+}
+
+// NextTimer returns a time that no timer of the clock precedes, or [NoTimer].
+func (s *Store) NextTimer(clock Clock) int64 { return s.heads[clock][1] }
+
+// PopTimer takes one step towards firing the clock's earliest timer, while
+// [Store.NextTimer] is not after until. If it returns a timer, that has been
+// removed and its key is now current.
+func (s *Store) PopTimer(clock Clock, until int64) (timer *TimerState, at int64) {
+	heads := &s.heads[clock]
+	group := heads.earliest()
+	key, value, ok := s.queue(clock, group).Next(nil, true)
+	if !ok {
+		heads.set(group, NoTimer)
+		return nil, 0
+	}
+	if at = int64(binary.BigEndian.Uint64(key) ^ 1<<63); at > heads.of(group) {
+		if heads.set(group, at); at > heads[1] || at > until {
+			return nil, 0
+		}
+	}
+	entrySize, _ := binary.Uvarint(value)
+	s.fired = append(s.fired[:0], key...)
+	s.tree.Delete(s.fired)
+
+	split := len(s.fired) - int(entrySize)
+	name, entry := s.fired[timerPrefix:split], s.fired[split:]
+	s.SetKey(codec.Hash(name), name)
+	b := s.layout.byID(binary.BigEndian.Uint16(s.fired[8:]))
+	switch {
+	case b == nil: // its state was dropped
+	case b.timer == nil:
+		s.bind(b.declaration)
+		b.expire(s, b, entry, at)
+	default:
+		return b.timer, at
+	}
+	return nil, 0
+}
+
+// heads is a tournament over a time for each key group that none of its timers
+// precedes. Entry 1 is the least of all.
+type heads [2 * KeyGroups]int64
+
+func (h *heads) of(group int) int64 { return h[KeyGroups+group] }
+
+func (h *heads) set(group int, at int64) {
+	i := KeyGroups + group
+	for h[i] = at; i > 1; i /= 2 {
+		h[i/2] = min(h[i], h[i^1])
+	}
+}
+
+func (h *heads) earliest() int {
+	i := 1
+	for i < KeyGroups {
+		if i *= 2; h[i] > h[i+1] {
+			i++
+		}
+	}
+	return i - KeyGroups
+}
