@@ -77,8 +77,8 @@ func (l *Location) Path(name string) (string, bool) { return l.bucket.Path(dataP
 type Tip struct {
 	Job, JobID string
 	Attempt    int
-	Checkpoint *Metadata // nil if none has completed
-	Published  bool      // the checkpoint's output is known to be out
+	// Checkpoint is nil if none has completed. It leaves out output that is known to be published.
+	Checkpoint *Metadata
 
 	slot    uint64 // 0 for an empty location
 	entry   *entry
@@ -136,7 +136,9 @@ func (l *Location) readTip(ctx context.Context) (*Tip, error) {
 		if t.Checkpoint == nil || h.Published > t.Checkpoint.ID {
 			return nil, stored.Damaged(l.address(slotKey(t.slot+1)), fmt.Sprintf("or a later one, which held checkpoint %d, is missing", h.Published))
 		}
-		t.Published = h.Published == t.Checkpoint.ID
+		for i := 0; h.Published == t.Checkpoint.ID && i < len(t.Checkpoint.Steps); i++ {
+			t.Checkpoint.Steps[i].Ready = nil
+		}
 	}
 	return t, l.checkObjects(t)
 }

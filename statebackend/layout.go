@@ -71,7 +71,7 @@ func NewLayout(key codec.Shape, states []State, stored *Schema, successor func(n
 			}
 		}
 		if len(inherited) > 0 && !stored.Key.Equal(key) {
-			return nil, fmt.Errorf("its key was %v and is now %v, so stored state could not be found (keep the key's type, or drop the step's state with runtime.Drop)", stored.Key, key)
+			return nil, fmt.Errorf("its key was %v and is now %v, so stored state could not be found (keep the key's type, or give the step a new name and drop the old one with runtime.Drop)", stored.Key, key)
 		}
 	}
 	var errs []error

@@ -40,7 +40,7 @@ type Dir struct {
 func NewDir(ctx context.Context, opts Options, restore *Restore) (*Dir, error) {
 	s, err := newScratch(opts.Parent)
 	if err != nil {
-		return nil, fmt.Errorf("make a state folder in %s: %w (choose another state directory)", opts.Parent, err)
+		return nil, unusable(opts.Parent, err)
 	}
 	d := &Dir{ctx: ctx, opts: opts, scratch: s, files: map[string]*file{}}
 	leftovers := abandoned(opts.Parent)

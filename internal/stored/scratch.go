@@ -1,6 +1,7 @@
 package stored
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -67,4 +68,17 @@ func (s scratch) remove() error {
 		err = os.RemoveAll(s.path)
 	}
 	return err
+}
+
+// CheckParent reports why [NewDir] could not work in parent.
+func CheckParent(parent string) error {
+	s, err := newScratch(parent)
+	if err != nil {
+		return unusable(parent, err)
+	}
+	return s.remove()
+}
+
+func unusable(parent string, err error) error {
+	return fmt.Errorf("make a state folder in %s: %w (choose another state directory)", parent, err)
 }

@@ -1,0 +1,192 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-stream/weir/checkpoint"
+	"github.com/weir-stream/weir/internal/stored"
+	"github.com/weir-stream/weir/runtime/internal/exchange"
+	"github.com/weir-stream/weir/runtime/internal/mailbox"
+)
+
+// A checkpointer carries out what the coordinator decides. It runs on the
+// attempt's goroutine. Without a location, barriers only flush the sinks.
+type checkpointer struct {
+	*checkpoint.Coordinator // nil until the tasks run
+	attempt                 *attempt
+	current                 *round
+	waiters                 []chan<- error  // for the next checkpoint
+	kept                    []stored.Object // the last completed one's, for local recovery
+}
+
+// A round is the checkpoint under way.
+type round struct {
+	barrier   *exchange.Barrier
+	cancel    context.CancelFunc
+	overdue   *time.Timer
+	snapshots []*snapshot // by task
+	waiters   []chan<- error
+
+	// While it commits, these belong to the goroutine that does so.
+	stats    checkpoint.Stats
+	complete bool
+}
+
+func (c *checkpointer) start() {
+	a := c.attempt
+	policy := a.config.policy
+	if a.storage == nil {
+		policy.Interval = 0
+	}
+	c.Coordinator = checkpoint.NewCoordinator(policy, len(a.tasks), max(a.lastID, a.restore.stats.CheckpointID), time.Now())
+}
+
+func (c *checkpointer) due() (time.Time, bool) {
+	if c.Coordinator == nil {
+		return time.Time{}, false
+	}
+	return c.Due()
+}
+
+func (c *checkpointer) tick() {
+	if c.Coordinator != nil {
+		c.do(c.Tick(time.Now()))
+	}
+}
+
+func (c *checkpointer) requestAndTell(done chan<- error) {
+	c.waiters = append(c.waiters, done)
+	c.Request(checkpoint.Requested)
+}
+
+func (c *checkpointer) do(action checkpoint.Action) {
+	a := c.attempt
+	switch action.Kind {
+	case checkpoint.Trigger:
+		c.trigger(action)
+	case checkpoint.Commit:
+		r := c.current
+		r.stats.End = time.Now()
+		a.spawn("the checkpoint", func() error { return c.commit(r) })
+	case checkpoint.Abort:
+		c.end(action.Cause)
+		// Being fenced may show first as a failed upload.
+		a.spawn("the checkpoint", func() error { return a.fenced(a.ctx) })
+	case checkpoint.Fail:
+		c.end(action.Cause)
+		err := fmt.Errorf("checkpoint %d failed, and no more may: %w", action.ID, action.Cause)
+		if since, _ := c.FailingSince(); time.Since(since) >= a.config.policy.Patience {
+			err = Permanent(fmt.Errorf("no checkpoint has completed for %v (see runtime.OutageLimit): %w", a.config.policy.Patience, action.Cause))
+		}
+		a.fail(err)
+	case checkpoint.End:
+		if action.Purpose == checkpoint.Final {
+			a.job.update(func(s *Status) { s.Phase = Finished })
+		}
+		a.cancel(errDone)
+	}
+}
+
+func (c *checkpointer) trigger(action checkpoint.Action) {
+	a := c.attempt
+	b := &exchange.Barrier{ID: action.ID, Purpose: action.Purpose, Triggered: time.Now()}
+	r := &round{barrier: b, snapshots: make([]*snapshot, len(a.tasks)), waiters: c.waiters}
+	r.stats = checkpoint.Stats{ID: b.ID, Purpose: b.Purpose, Start: b.Triggered, MetadataSize: -1}
+	b.Context, r.cancel = context.WithCancel(a.ctx)
+	c.current, c.waiters, a.lastID = r, nil, b.ID
+	if a.storage != nil {
+		a.job.stats.Triggered()
+	}
+	if b.Purpose == checkpoint.Periodic {
+		b.Overdue.Store(a.config.mode == Unaligned)
+		if a.config.mode == Auto {
+			r.overdue = time.AfterFunc(alignedTimeout, func() {
+				b.Overdue.Store(true)
+				a.eachMailbox((*mailbox.Mailbox).Interrupt)
+			})
+		}
+	}
+	for _, t := range a.tasks {
+		if t.reader != nil {
+			t.mailbox.Post(func() { t.reader.trigger(b) })
+		}
+	}
+}
+
+func (c *checkpointer) acknowledge(s *snapshot, err error) {
+	r := c.current
+	if r == nil || r.barrier != s.barrier {
+		s.release()
+		return
+	}
+	if err != nil {
+		s.release()
+		c.do(c.Decline(s.barrier.ID, fmt.Errorf("store %s[%d]: %w", s.stats.Task, s.stats.Index, err), time.Now()))
+		return
+	}
+	r.snapshots[s.task.id] = s
+	c.do(c.Acknowledge(s.barrier.ID, s.task.id))
+}
+
+// end closes the current round, and reports its span.
+func (c *checkpointer) end(cause error) {
+	a, r := c.attempt, c.current
+	c.current = nil
+	if r.cancel(); r.overdue != nil {
+		r.overdue.Stop()
+	}
+	if !r.complete {
+		a.eachMailbox((*mailbox.Mailbox).Interrupt) // some wait at the barrier
+		r.stats.End, r.stats.Failure = time.Now(), cause.Error()
+	}
+	for i, s := range r.snapshots {
+		stats := checkpoint.SubtaskStats{Task: a.tasks[i].chain.String(), Index: a.tasks[i].index}
+		if s != nil {
+			s.release()
+			stats = s.stats
+		}
+		r.stats.Subtasks = append(r.stats.Subtasks, stats)
+		if r.stats.CheckpointedSize += stats.CheckpointedSize; !r.complete {
+			r.stats.FullSize += stats.StateSize
+		}
+	}
+	if a.storage != nil {
+		a.job.update(func(s *Status) {
+			if r.complete {
+				s.LastCheckpointID, s.LastCheckpoint = r.stats.ID, r.stats.Start
+			} else if !errors.Is(cause, errDone) {
+				s.LastError = cause
+			}
+		})
+		a.report(a.job.stats.Ended(r.stats, a.config.detail))
+	}
+	for _, done := range r.waiters {
+		done <- cause
+	}
+}
+
+func (c *checkpointer) close(cause error) {
+	if c.current != nil {
+		c.end(cause)
+	}
+	for _, done := range c.waiters {
+		done <- cause
+	}
+}
+
+// keep holds on to a checkpoint's local objects, in place of the last one's.
+func (c *checkpointer) keep(m *checkpoint.Metadata) {
+	if m == nil || c.attempt.config.stateDir == "" {
+		return
+	}
+	old := c.kept
+	c.kept = nil
+	for o := range m.Objects() {
+		c.kept = append(c.kept, *o)
+	}
+	c.attempt.dir.Retain(c.kept...)
+	c.attempt.dir.Release(old...)
+}

@@ -1,0 +1,168 @@
+package runtime
+
+import (
+	"context"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/weir-stream/weir/runtime/internal/mailbox"
+)
+
+// A split's records are handed over in lots of at most this much.
+const (
+	lotRecords = 2048
+	lotBytes   = 256 << 10
+)
+
+// A Feed takes the records of one split, on the goroutine that reads it.
+//
+// Every call gives the position from which reading would go on afterwards. An
+// error means that the job no longer wants records, and Read should return it.
+// What was given in that call is still taken.
+type Feed[T, P any] struct {
+	own       lot[T, P]
+	footprint func(*T) int
+	ctx       context.Context
+	consumer  *mailbox.Mailbox
+	room      chan struct{}
+
+	mu     sync.Mutex
+	shared lot[T, P]
+	ended  bool
+	err    error
+}
+
+type lot[T, P any] struct {
+	items []item[T, P]
+	bad   []BadRecord
+	bytes int
+}
+
+type item[T, P any] struct {
+	value    T
+	position P
+	time     int64
+	kind     itemKind
+}
+
+type itemKind uint8
+
+const (
+	recordItem itemKind = iota
+	badItem
+	progressItem // its time, unless it is Beginning, is a watermark
+)
+
+// Emit hands one record over at once. It waits while the job is behind.
+func (f *Feed[T, P]) Emit(v T, next P) error {
+	if err := f.Add(v, next); err != nil {
+		return err
+	}
+	return f.Flush()
+}
+
+// Add is a faster [Feed.Emit] that may keep the record until [Feed.Flush].
+func (f *Feed[T, P]) Add(v T, next P) error { return f.AddAt(v, next, Beginning) }
+
+// AddAt is [Feed.Add] with an event time in Unix milliseconds, for [SourceTime].
+func (f *Feed[T, P]) AddAt(v T, next P, time int64) error {
+	f.own.items = append(f.own.items, item[T, P]{v, next, time, recordItem})
+	if f.footprint != nil {
+		f.own.bytes += f.footprint(&f.own.items[len(f.own.items)-1].value)
+	}
+	if f.own.full() {
+		return f.Flush()
+	}
+	return nil
+}
+
+func (l *lot[T, P]) full() bool {
+	return len(l.items) >= min(lotRecords, lotBytes/int(unsafe.Sizeof(l.items[0]))+1) || l.bytes >= lotBytes
+}
+
+// Reject hands over input that could not be decoded.
+func (f *Feed[T, P]) Reject(bad BadRecord, next P) error {
+	f.own.items = append(f.own.items, item[T, P]{position: next, kind: badItem})
+	f.own.bad, f.own.bytes = append(f.own.bad, bad), f.own.bytes+len(bad.Raw)
+	return f.Flush()
+}
+
+// Advance moves the position without a record. A watermark that is not the zero
+// time promises that no record at or before it will follow in this split.
+func (f *Feed[T, P]) Advance(next P, watermark time.Time) error {
+	it := item[T, P]{position: next, time: Beginning, kind: progressItem}
+	if !watermark.IsZero() {
+		it.time = min(watermark.UnixMilli(), End-1)
+	}
+	f.own.items = append(f.own.items, it)
+	return f.Flush()
+}
+
+// Flush hands over all that was added. Call it before waiting for more input.
+func (f *Feed[T, P]) Flush() error {
+	for !f.offer(false) {
+		select {
+		case <-f.room:
+		case <-f.ctx.Done():
+			return context.Cause(f.ctx)
+		}
+	}
+	return context.Cause(f.ctx)
+}
+
+func (f *Feed[T, P]) offer(force bool) bool {
+	if len(f.own.items) == 0 {
+		return true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case len(f.shared.items) == 0:
+		f.own, f.shared = f.shared, f.own
+		f.consumer.Wake()
+	case force || !f.shared.full() && !f.own.full():
+		f.shared = lot[T, P]{append(f.shared.items, f.own.items...), append(f.shared.bad, f.own.bad...), f.shared.bytes + f.own.bytes}
+		f.own.reset()
+	default:
+		return false
+	}
+	return true
+}
+
+func (l *lot[T, P]) reset() {
+	clear(l.items)
+	*l = lot[T, P]{items: l.items[:0]}
+}
+
+// end follows Read's return.
+func (f *Feed[T, P]) end(err error) {
+	f.offer(true)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ended, f.err = true, err
+	f.consumer.Wake()
+}
+
+// take swaps a processed lot for the next one. If there is none and never will
+// be, it returns how Read ended.
+func (f *Feed[T, P]) take(l *lot[T, P]) (ended bool, err error) {
+	l.reset()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.shared.items) == 0 {
+		return f.ended, f.err
+	}
+	*l, f.shared = f.shared, *l
+	select {
+	case f.room <- struct{}{}:
+	default:
+	}
+	return false, nil
+}
+
+func (f *Feed[T, P]) empty() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.shared.items) == 0
+}

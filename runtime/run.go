@@ -1,0 +1,143 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/weir-stream/weir/checkpoint"
+	"github.com/weir-stream/weir/traces"
+)
+
+// courtesyTimeout bounds what is only tried on the way out: flushing spans,
+// and asking whether a failure came of being fenced.
+const courtesyTimeout = 5 * time.Second
+
+// A run is one call of [Job.Run]: an attempt, and another after each restart.
+type run struct {
+	job       *Job
+	config    *config
+	chains    []chain
+	logger    *slog.Logger
+	spans     *traces.Dispatcher
+	storage   *checkpoint.Storage  // nil without a location
+	foreign   *checkpoint.Location // for RestoreFrom
+	restarter restarter
+	claimed   bool
+	jobID     string
+	lastID    int64 // of any checkpoint that was triggered
+}
+
+func (r *run) execute(ctx context.Context) (err error) {
+	c := r.config
+	if r.spans, err = traces.NewDispatcher(ctx, traces.Job{Name: r.job.name, Logger: r.logger}, c.reporters...); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.close(ctx)) }()
+	where := "none"
+	if c.location != "" {
+		location, err := checkpoint.OpenLocation(ctx, c.location, c.policy.Patience)
+		if err != nil {
+			return err
+		}
+		r.storage, where = checkpoint.NewStorage(location, r.job.name, c.retain), location.String()
+	}
+	r.logger.Info("job is starting", "parallelism", c.parallelism, "memoryMB", c.memory>>20, "stateDir", c.scratchParent(),
+		"checkpoints", where, "interval", c.policy.Interval, "mode", c.mode.String(), "outageLimit", c.policy.Patience, "stopTimeout", c.stopTimeout)
+
+	for {
+		a := newAttempt(ctx, r, err)
+		if err = a.execute(ctx); err == nil {
+			return nil
+		}
+		if !errors.Is(err, ErrFenced) {
+			// A successor's clean-up can make our objects seem lost.
+			if fenced := r.fenced(context.WithoutCancel(ctx)); fenced != nil {
+				return fenced
+			}
+		}
+		if !r.restartAfter(ctx, a, err) {
+			return err
+		}
+	}
+}
+
+// restartAfter waits until the next attempt is due, if there is to be one.
+func (r *run) restartAfter(ctx context.Context, a *attempt, err error) bool {
+	if !r.claimed || ctx.Err() != nil || slices.ContainsFunc(r.job.steps, func(s *Step) bool { return s.source != nil && s.source.volatile() }) {
+		return false
+	}
+	now := time.Now()
+	since := now
+	if a.checkpoints.Coordinator != nil {
+		if first, failing := a.checkpoints.FailingSince(); failing {
+			since = first
+		}
+	}
+	delay, restart := r.restarter.after(err, since, now)
+	if !restart {
+		return false
+	}
+	r.logger.Warn("job failed and will restart", "in", delay, "error", err)
+	r.job.update(func(s *Status) { s.Phase, s.LastError, s.Restarts = Restarting, err, s.Restarts+1 })
+	select {
+	case <-time.After(delay):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// fenced returns an error only if another process has surely taken over.
+func (r *run) fenced(ctx context.Context) error {
+	if !r.claimed {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, courtesyTimeout)
+	defer cancel()
+	if err := r.storage.CheckOwner(ctx); errors.Is(err, ErrFenced) {
+		return err
+	}
+	return nil
+}
+
+// report sends a span of the job's own to its reporters.
+func (r *run) report(span traces.Span) {
+	span.Attributes = append(span.Attributes, traces.String("<job_name>", r.job.name))
+	if r.jobID != "" {
+		span.Attributes = append(span.Attributes, traces.String("<job_id>", r.jobID), traces.String("jobId", r.jobID))
+	}
+	r.spans.Add(span)
+}
+
+func (r *run) close(ctx context.Context) error {
+	var errs []error
+	for _, step := range r.job.steps {
+		if step.source != nil {
+			errs = append(errs, step.source.close())
+		} else if step.sink != nil && step.sink.close != nil {
+			errs = append(errs, step.guard(step.sink.close))
+		}
+		if late, bad := step.late.Load(), step.bad.Load(); late+bad > 0 {
+			r.logger.Warn("a step had records that it could not use", "step", step.name, "late", late, "bad", bad)
+		}
+	}
+	if r.storage != nil {
+		errs = append(errs, r.storage.Close())
+	}
+	if r.foreign != nil {
+		errs = append(errs, r.foreign.Close())
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), courtesyTimeout)
+	defer cancel()
+	if r.spans.Close(ctx); r.spans.Dropped() > 0 {
+		r.logger.Warn("spans were dropped", "count", r.spans.Dropped())
+	}
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("close: %w", err)
+	}
+	return nil
+}

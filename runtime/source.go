@@ -1,0 +1,157 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-stream/weir/codec"
+)
+
+// A Source brings records of type T into a job. Its input is cut into splits,
+// such as files or partitions, and a position of type P says how far one has
+// been read. The runtime deals splits to subtasks and keeps their positions in
+// checkpoints; P holds whatever else the source must remember about a split.
+//
+// P must be encodable by package codec, and a position must not be changed once given away.
+type Source[T, P any] struct {
+	// Splits returns the splits that there are, each at the position to start
+	// from. Those whose ID is known already are ignored. It is called before
+	// each attempt takes over, so an error from it refuses the start.
+	Splits func(ctx context.Context, known []Split[P]) ([]Split[P], error)
+
+	// Read feeds the records of one split, from its position, and returns nil
+	// after the last. It runs on a goroutine of its own, and must return soon
+	// after ctx ends or the feed gives an error.
+	Read func(ctx context.Context, split Split[P], feed *Feed[T, P]) error
+
+	// The rest is optional.
+
+	// Watch, if positive, has Splits called again at that interval, for ever.
+	Watch time.Duration
+	// Endless says that Read may never return, so all splits must be read at once.
+	Endless bool
+	// Volatile says that records cannot be read again. A stop then processes
+	// all that were fed, and a failure ends Run rather than restarting.
+	Volatile bool
+	// Completed is told the positions in each completed checkpoint. Its error is only logged.
+	Completed func(ctx context.Context, splits []Split[P]) error
+	// Describe words a position for an error.
+	Describe func(Split[P]) string
+	// Close is called when Run ends.
+	Close func() error
+}
+
+// A Split is one part of a source's input.
+type Split[P any] struct {
+	ID       string
+	Position P
+	Done     bool
+}
+
+// Timing says how a source's records get their event time, and how far each
+// split's watermark stays behind it.
+//
+// A time that leaps more than a minute beyond the disorder moves the watermark
+// only when the next record agrees, so one wrong clock makes no record late.
+type Timing[T any] struct {
+	timeOf                 func(T) time.Time
+	disorder               time.Duration
+	idle, quiet, alignment time.Duration
+}
+
+// EventTime takes each record's time from the record. A record may be up to
+// disorder older than the newest of its split without being late.
+func EventTime[T any](timeOf func(T) time.Time, disorder time.Duration) Timing[T] {
+	return Timing[T]{timeOf: timeOf, disorder: disorder, alignment: time.Minute}
+}
+
+// SourceTime is [EventTime] with the times that the source gives to [Feed.AddAt].
+func SourceTime[T any](disorder time.Duration) Timing[T] { return EventTime[T](nil, disorder) }
+
+// IdleAfter lets time go on without a split that has had nothing to read for d.
+// Its later records may then be late. By default every split holds time back.
+func (t Timing[T]) IdleAfter(d time.Duration) Timing[T] {
+	t.idle = d
+	return t
+}
+
+// AdvanceAfter moves a split's time on with the wall clock once it has had
+// nothing to read for d, so that a quiet stream closes its last window.
+func (t Timing[T]) AdvanceAfter(d time.Duration) Timing[T] {
+	t.quiet = d
+	return t
+}
+
+// MaxDrift pauses a split that is more than d ahead of the job's slowest busy
+// split, so that it cannot flood state. The default is a minute; 0 never pauses.
+func (t Timing[T]) MaxDrift(d time.Duration) Timing[T] {
+	t.alignment = d
+	return t
+}
+
+// A source is a [Source] of any types.
+type source interface {
+	// open restores the splits, and looks for new ones.
+	open(ctx context.Context, saved *savedSplits) (book, error)
+	badRecords() Stream[BadRecord]
+	volatile() bool
+	close() error
+}
+
+type sourceStep[T, P any] struct {
+	Source[T, P]
+	step      *Step
+	timing    Timing[T]
+	out       *Out[T]
+	bad       *Out[BadRecord]
+	splits    *codec.Codec[progress[P]]
+	footprint func(*T) int // nil if records hold no memory outside themselves, or it is unknown
+}
+
+// Read adds a source to a job. With a timing, its records have event time.
+func Read[T, P any](job *Job, name string, src Source[T, P], timing ...Timing[T]) Stream[T] {
+	step := NewStep(job, name)
+	s := &sourceStep[T, P]{Source: src, step: step, out: Output[T](step, ""), bad: badOutput(step)}
+	step.source = s
+	if step.timed = len(timing) > 0; step.timed {
+		s.timing = timing[0]
+	}
+	var err error
+	switch s.splits, err = codec.For[progress[P]](); {
+	case err != nil:
+		step.Refuse(fmt.Errorf("its positions must be encodable: %w", err))
+	case src.Splits == nil || src.Read == nil:
+		step.Refuse(errors.New("its source needs both a Splits and a Read function"))
+	case len(timing) > 1:
+		step.Refuse(errors.New("it has more than one timing (pass one)"))
+	case min(s.timing.disorder, s.timing.idle, s.timing.quiet, s.timing.alignment) < 0:
+		step.Refuse(errors.New("its timing has a negative duration"))
+	}
+	if records, err := codec.For[T](); err == nil && !records.Flat() {
+		s.footprint = records.Footprint
+	}
+	step.Start(func(sub *Subtask) error {
+		startReader(s, sub)
+		return nil
+	})
+	return s.out.Stream()
+}
+
+func (s *sourceStep[T, P]) badRecords() Stream[BadRecord] { return s.bad.Stream() }
+func (s *sourceStep[T, P]) volatile() bool                { return s.Volatile }
+
+func (s *sourceStep[T, P]) close() error {
+	if s.Close == nil {
+		return nil
+	}
+	return s.step.guard(s.Close)
+}
+
+func (s *sourceStep[T, P]) describe(split Split[P]) string {
+	if s.Describe != nil {
+		return s.Describe(split)
+	}
+	return fmt.Sprintf("position %+v of split %q", split.Position, split.ID)
+}

@@ -1,0 +1,89 @@
+package runtime
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// maxLeap is how far past the disorder one record may move time unconfirmed.
+	maxLeap = int64(time.Minute / time.Millisecond)
+	// After silence with nothing to read, a leap that the wall clock allows is
+	// believed, and a split no longer holds faster ones back.
+	silence = int64(time.Second / time.Millisecond)
+	// timeTick is how often a source looks at splits that have nothing to read.
+	timeTick = 100 * time.Millisecond
+)
+
+// A splitTime follows event time in one split.
+type splitTime struct {
+	latest   int64 // the greatest time that is believed
+	suspect  int64 // a leap that the next record must confirm, or Beginning
+	floor    int64 // a watermark that was restored or promised
+	disorder int64
+
+	emptySince int64 // processing time; Beginning while there is something to read
+	idle       bool
+	silent     bool
+}
+
+func newSplitTime(restored int64, disorder time.Duration) splitTime {
+	t := splitTime{latest: Beginning, suspect: Beginning, floor: restored, disorder: disorder.Milliseconds(), emptySince: Beginning}
+	if restored != Beginning {
+		t.latest = restored + min(t.disorder+1, End-1-max(restored, 0))
+	}
+	return t
+}
+
+func (t *splitTime) near(from, to int64) bool {
+	return to <= from || from != Beginning && uint64(to-from) <= uint64(maxLeap+t.disorder)
+}
+
+func (t *splitTime) observe(at int64) {
+	suspect := t.suspect
+	if t.suspect = Beginning; !t.near(t.latest, at) && suspect != Beginning {
+		t.latest = min(suspect, at)
+	}
+	if t.near(t.latest, at) {
+		t.latest = max(t.latest, at)
+	} else {
+		t.suspect = at
+	}
+}
+
+func (t *splitTime) watermark() int64 {
+	if t.latest <= Beginning+t.disorder+1 {
+		return t.floor
+	}
+	return max(t.floor, t.latest-t.disorder-1)
+}
+
+func (t *splitTime) active() { t.emptySince, t.idle, t.silent = Beginning, false, false }
+
+// rest is told the processing time while the split has nothing to read. Time
+// spent with records waiting never counts, so backpressure is not idleness.
+func (t *splitTime) rest(now int64, idle, quiet time.Duration) {
+	if t.emptySince == Beginning {
+		t.emptySince = now
+	}
+	empty := now - t.emptySince
+	if t.silent = empty >= silence; t.silent && t.suspect != Beginning && t.suspect <= now+maxLeap {
+		t.latest, t.suspect = t.suspect, Beginning
+	}
+	t.idle = idle > 0 && empty >= idle.Milliseconds()
+	if quiet > 0 && empty >= quiet.Milliseconds() && t.latest != Beginning {
+		t.floor = max(t.floor, min(t.latest, End-1-empty)+empty-t.disorder-1)
+	}
+}
+
+// A pace holds, for each source subtask of a job, the watermark of its slowest
+// busy split, or End if it has none.
+type pace []atomic.Int64
+
+func (p pace) slowest() int64 {
+	slowest := int64(End)
+	for i := range p {
+		slowest = min(slowest, p[i].Load())
+	}
+	return slowest
+}

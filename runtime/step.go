@@ -1,0 +1,176 @@
+package runtime
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/weir-stream/weir/codec"
+	"github.com/weir-stream/weir/runtime/internal/exchange"
+	"github.com/weir-stream/weir/statebackend"
+)
+
+// A Step is a node of a job's graph. To build an operator, make one with
+// [NewStep], give it inputs and outputs, and say in [Step.Start] what each of
+// its subtasks does.
+type Step struct {
+	job         *Job
+	name        string
+	parallelism int // 0 until the plan decides
+	edges       []*edge
+	outputs     []outlet
+	start       func(*Subtask) error
+	errs        []error
+
+	key      *codec.Shape // nil unless it has keyed input
+	keyed    []statebackend.State
+	unkeyed  []UnkeyedState
+	source   source
+	sink     *sinkStep
+	timed    bool  // its records have event time
+	needTime bool  // every input must be timed
+	head     *Step // of its chain
+
+	in, out, late, bad atomic.Int64
+}
+
+// NewStep adds a step to a job. The name must be unique in it, and stay the
+// same from one version of the job to the next.
+func NewStep(job *Job, name string) *Step {
+	s := &Step{job: job, name: name}
+	job.steps = append(job.steps, s)
+	return s
+}
+
+// Name returns the step's name.
+func (s *Step) Name() string { return s.name }
+
+// Parallelism sets the number of subtasks. By default a step with one direct
+// input has as many as that input, and any other the job's number.
+func (s *Step) Parallelism(n int) *Step {
+	if s.parallelism = n; n < 1 || n > statebackend.KeyGroups {
+		s.Refuse(fmt.Errorf("parallelism is %d (use 1 to %d)", n, statebackend.KeyGroups))
+	}
+	return s
+}
+
+// Refuse records a mistake in how the step was built, for Run to report. A nil error is none.
+func (s *Step) Refuse(err error) {
+	if err != nil {
+		s.errs = append(s.errs, err)
+	}
+}
+
+// NeedEventTime has the job refused unless every input that is not broadcast has event time.
+func (s *Step) NeedEventTime() { s.needTime = true }
+
+// Keep declares keyed states and timers. The step needs a [KeyedInput].
+func (s *Step) Keep(states ...statebackend.State) { s.keyed = append(s.keyed, states...) }
+
+// KeepUnkeyed declares states that belong to subtasks rather than keys.
+func (s *Step) KeepUnkeyed(states ...UnkeyedState) { s.unkeyed = append(s.unkeyed, states...) }
+
+// Start sets the function that readies one subtask. It runs on the subtask's
+// goroutine, in every attempt, and must give each input its handler. It must not emit.
+func (s *Step) Start(start func(*Subtask) error) { s.start = start }
+
+func (s *Step) declares(state string) bool {
+	return slices.ContainsFunc(s.keyed, func(k statebackend.State) bool { return k.PartName() == state }) || s.unkeyedNamed(state) != nil
+}
+
+func (s *Step) unkeyedNamed(name string) UnkeyedState {
+	for _, u := range s.unkeyed {
+		if u.PartName() == name {
+			return u
+		}
+	}
+	return nil
+}
+
+// A Stream is a flow of records, to be transformed or written. It may have any number of consumers.
+type Stream[T any] struct {
+	branches []branch[T]
+}
+
+type branch[T any] struct {
+	out   *Out[T]
+	route exchange.Route
+}
+
+// Job returns the job that the stream belongs to.
+func (s Stream[T]) Job() *Job {
+	if len(s.branches) == 0 {
+		panic("weir: use of a zero Stream (streams come from runtime.Read and from operators)")
+	}
+	return s.branches[0].out.step.job
+}
+
+// Parallelism sets the number of subtasks of the step that makes the stream.
+func (s Stream[T]) Parallelism(n int) Stream[T] {
+	for _, b := range s.branches {
+		b.out.step.Parallelism(n)
+	}
+	return s
+}
+
+// Union returns a stream of the records of all, in no order between them.
+func (s Stream[T]) Union(others ...Stream[T]) Stream[T] {
+	for _, other := range others {
+		s.branches = slices.Concat(s.branches, other.branches)
+	}
+	return s
+}
+
+// Rebalance returns the stream dealt evenly to the subtasks of whatever consumes it.
+func (s Stream[T]) Rebalance() Stream[T] { return s.routed(exchange.Rebalance) }
+
+func (s Stream[T]) routed(route exchange.Route) Stream[T] {
+	s.branches = slices.Clone(s.branches)
+	for i := range s.branches {
+		s.branches[i].route = route
+	}
+	return s
+}
+
+// An edge joins an output to an input.
+type edge struct {
+	from    *Step
+	output  string
+	to      *Step
+	index   int // among to.edges
+	route   exchange.Route
+	input   inlet
+	chained bool
+}
+
+// name identifies the edge in a checkpoint, in which its producer was called from.
+func (e *edge) name(from string) string {
+	if e.output != "" {
+		from += "." + e.output
+	}
+	return fmt.Sprintf("%s input %d from %q", e.route, e.index+1, from)
+}
+
+func (s *Step) checkInputs() {
+	for _, e := range s.edges {
+		s.timed = s.timed || e.from.timed && e.route != exchange.Broadcast
+	}
+	for _, e := range s.edges {
+		switch {
+		case e.from.job != s.job:
+			s.Refuse(fmt.Errorf("its input %q belongs to another job", e.from.name))
+		case e.route == exchange.Broadcast || e.from.timed:
+		case s.needTime:
+			s.Refuse(fmt.Errorf("it needs event time, and %q has none (pass runtime.EventTime to runtime.Read)", e.from.name))
+		case slices.ContainsFunc(s.edges, func(o *edge) bool { return o.input == e.input && o.from.timed }):
+			s.Refuse(fmt.Errorf("its input is a union in which %q alone has no event time (pass runtime.EventTime to runtime.Read)", e.from.name))
+		}
+		if s.key != nil && e.route != exchange.Keyed && e.route != exchange.Broadcast {
+			s.Refuse(errors.New("it has keyed input, so its other inputs must be keyed or broadcast"))
+		}
+	}
+	if s.key == nil && len(s.keyed) > 0 {
+		s.Refuse(fmt.Errorf("state %q needs a key (put operators.KeyBy before the step)", s.keyed[0].PartName()))
+	}
+}

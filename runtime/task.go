@@ -1,0 +1,307 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir-stream/weir/checkpoint"
+	"github.com/weir-stream/weir/runtime/internal/exchange"
+	"github.com/weir-stream/weir/runtime/internal/mailbox"
+	"github.com/weir-stream/weir/statebackend"
+)
+
+// linger is how long a busy task may keep a batch that is not full.
+const linger = 4 * time.Millisecond
+
+// A task is one goroutine that runs one subtask of each step in a chain.
+type task struct {
+	// What every record touches comes first.
+	time    int64 // of the record or timer being handled
+	at      int   // the place in names of the step that is running
+	mailbox *mailbox.Mailbox
+	store   *statebackend.Store // nil unless the head is keyed
+
+	attempt  *attempt
+	chain    chain
+	index    int // among the chain's tasks
+	id       int // among the attempt's
+	subtasks []*Subtask
+	names    []string
+	outputs  []exchange.Output
+	counters []counter
+
+	// A task has a gate, or else reads a source.
+	gate      *exchange.Gate
+	receivers []func(exchange.Payload)
+	received  int64
+	reader    reader
+	position  func() string
+
+	watermark  int64 // of the input; the head learns of it once its timers have fired
+	idle       bool
+	replaying  bool
+	congested  bool
+	pauses     int
+	unfinished int // subtasks that have not emitted End
+	failure    error
+	snapshot   *snapshot // while one is being taken
+
+	alarm     int64 // when the clock will next interrupt
+	stopAlarm func() bool
+	lingering bool
+	lingered  atomic.Bool
+	lingerer  *time.Timer
+}
+
+func newTask(a *attempt, c chain, index int) *task {
+	t := &task{attempt: a, chain: c, index: index, id: len(a.tasks), mailbox: mailbox.New(), time: Beginning, watermark: Beginning, unfinished: len(c)}
+	for place, step := range c {
+		t.names = append(t.names, step.name)
+		t.subtasks = append(t.subtasks, &Subtask{
+			task: t, step: step, place: place, watermark: Beginning, emitted: Beginning,
+			handlers: make([]any, len(step.edges)), emitters: map[outlet]any{},
+		})
+	}
+	if c[0].source == nil {
+		t.gate = exchange.NewGate(t.mailbox)
+	}
+	return t
+}
+
+func (t *task) subtask(step *Step) *Subtask { return t.subtasks[slices.Index(t.chain, step)] }
+
+// run is the task's whole life.
+func (t *task) run() error {
+	defer t.close()
+	defer context.AfterFunc(t.attempt.ctx, t.mailbox.Interrupt)()
+	err := errGoexit
+	// Failing first lets other tasks stop while this one closes.
+	defer func() { t.attempt.fail(t.blame(err)) }()
+	err = guard(func() error {
+		if err := t.open(); err != nil {
+			return err
+		}
+		t.attempt.post(t.attempt.taskOpened)
+		select {
+		case <-t.attempt.opened:
+			return t.loop()
+		case <-t.attempt.ctx.Done():
+			return nil
+		}
+	})
+	return nil
+}
+
+// loop gives mail and barriers their turn, then works until it is interrupted.
+func (t *task) loop() error {
+	t.lingerer = time.AfterFunc(linger, func() {
+		t.lingered.Store(true)
+		t.mailbox.Interrupt()
+	})
+	t.lingering = true
+	defer t.lingerer.Stop()
+	for {
+		mail := t.mailbox.Take()
+		if t.failure != nil || t.attempt.ctx.Err() != nil {
+			return t.failure
+		}
+		for _, f := range mail {
+			f()
+		}
+		t.at = 0
+		t.passBarrier()
+		if t.lingered.Load() {
+			t.lingered.Store(false)
+			t.lingering = false
+			t.flush()
+		}
+		if t.unfinished == 0 {
+			t.unfinished--
+			t.flush()
+			t.attempt.post(t.attempt.taskFinished)
+		}
+		if t.congested = t.congested && slices.ContainsFunc(t.outputs, exchange.Output.Full); t.congested && t.lingering {
+			t.wait()
+		} else if t.congested || t.pauses > 0 || !t.work() {
+			t.flush()
+			t.wait()
+		}
+	}
+}
+
+func (t *task) wait() {
+	if !t.mailbox.Interrupted() { // a wait within a callback may have used up the wake-up
+		t.mailbox.Wait()
+	}
+}
+
+// work is the default action. It reports whether there was any.
+func (t *task) work() bool {
+	// A watermark waits for its timers, and so does the input behind it.
+	if t.fireTimers(statebackend.EventTime) {
+		return true
+	}
+	fired := t.fireTimers(statebackend.ProcessingTime)
+	if fired && t.watermark == End {
+		return true
+	}
+	if head := t.subtasks[0]; t.watermark > head.watermark && !t.timerDue(statebackend.EventTime) {
+		head.advance(t.watermark)
+		return true
+	}
+	if t.reader != nil {
+		return t.reader.read()
+	}
+	return t.timerDue(statebackend.EventTime) || t.receive() || fired
+}
+
+func (t *task) receive() bool {
+	if t.replaying && !t.gate.Replaying() {
+		t.replaying = false
+		t.attempt.restore.running(t)
+	}
+	edge, batch, ok := t.gate.Next()
+	if !ok {
+		return false
+	}
+	if t.busy(); batch != nil {
+		t.receivers[edge](batch)
+	}
+	t.received += int64(t.gate.Settle())
+	t.setTime(t.gate.Watermark())
+	return true
+}
+
+// busy precedes work that may leave a batch unfilled.
+func (t *task) busy() {
+	if !t.lingering {
+		t.lingering = true
+		t.lingerer.Reset(linger)
+	}
+}
+
+func (t *task) setTime(watermark int64, idle bool) {
+	if t.watermark = max(t.watermark, watermark); idle != t.idle {
+		t.idle = idle
+		for _, s := range t.subtasks {
+			for _, out := range s.outputs {
+				out.SetTime(s.emitted, idle)
+			}
+		}
+	}
+}
+
+// present is the earliest event time that is not late, for what has no time of its own.
+func (t *task) present() int64 {
+	if t.watermark == Beginning {
+		return Beginning
+	}
+	return min(t.watermark, End-2) + 1
+}
+
+func (t *task) flush() {
+	for _, out := range t.outputs {
+		out.Flush()
+	}
+	for i := range t.counters {
+		t.counters[i].publish()
+	}
+}
+
+// Congested implements [exchange.Producer].
+func (t *task) Congested() {
+	t.congested = true
+	t.mailbox.Interrupt()
+}
+
+// Await implements [exchange.Producer].
+func (t *task) Await() {
+	if t.attempt.ctx.Err() != nil {
+		t.unwind(context.Cause(t.attempt.ctx))
+	}
+	t.mailbox.Wait()
+}
+
+// unwind leaves user code. The failure sticks even if that code recovers.
+func (t *task) unwind(err error) {
+	if t.failure == nil {
+		t.failure = t.blame(err)
+		t.attempt.fail(t.failure)
+	}
+	panic(unwinding{t.failure})
+}
+
+// blame adds to err the step that was running, and its key or source position.
+func (t *task) blame(err error) error {
+	if err == nil || t.failure != nil {
+		return t.failure
+	}
+	e := &StepError{Step: t.names[t.at], Subtask: t.index, Err: err}
+	if t.store != nil && t.store.Key() != nil {
+		key, _, _ := t.chain[0].key.AppendKeyJSON(nil, t.store.Key())
+		e.Key = fmt.Sprintf("%.200s", key)
+	}
+	if t.position != nil {
+		_ = guard(func() error { e.Position = t.position(); return nil })
+	}
+	return e
+}
+
+// open restores the task and starts its subtasks, downstream first, so that
+// each can hand records straight to the next.
+func (t *task) open() error {
+	restore := t.attempt.restore
+	restore.phaseEnded(t, checkpoint.MailboxStart)
+	if err := t.readInFlight(); err != nil {
+		return err
+	}
+	restore.phaseEnded(t, checkpoint.ReadOutputData)
+	if err := t.openStore(); err != nil {
+		return err
+	}
+	for _, s := range slices.Backward(t.subtasks) {
+		t.at = s.place
+		if err := s.step.start(s); err != nil {
+			return err
+		}
+		if slices.Contains(s.handlers, nil) || len(s.savers) != len(s.step.unkeyed) {
+			return Permanent(errors.New("its Start function must handle every input and bind every operator state"))
+		}
+		for _, out := range s.step.outputs {
+			out.open(s)
+		}
+	}
+	head := t.subtasks[0]
+	for _, e := range head.step.edges {
+		t.receivers = append(t.receivers, e.input.receiver(head, e))
+	}
+	t.counters = append(t.counters, counter{n: &t.received, total: &head.step.in})
+	restore.phaseEnded(t, checkpoint.InitializeState)
+	if t.replaying = t.gate != nil && t.gate.Replaying(); !t.replaying {
+		restore.running(t)
+	}
+	return nil
+}
+
+func (t *task) close() {
+	for _, s := range t.subtasks {
+		for _, f := range slices.Backward(s.onClose) {
+			if err := guard(f); err != nil {
+				t.attempt.closeFailed(&StepError{Step: s.step.name, Subtask: t.index, Err: fmt.Errorf("close: %w", err)})
+			}
+		}
+	}
+	for i := range t.counters {
+		t.counters[i].publish()
+	}
+	if t.stopAlarm != nil {
+		t.stopAlarm()
+	}
+	if t.store != nil {
+		t.store.Close()
+	}
+}
