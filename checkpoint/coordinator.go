@@ -6,12 +6,14 @@ import (
 	"time"
 )
 
-// A Purpose is why a checkpoint is taken. A later one serves the earlier ones too.
+// A Purpose is why a checkpoint is taken. From Periodic on, a later one serves the earlier ones too.
 type Purpose int
 
 const (
+	// Settle is an aligned barrier that stores and publishes nothing.
+	Settle Purpose = iota + 1
 	// Periodic checkpoints are due by the interval, or brought forward.
-	Periodic Purpose = iota + 1
+	Periodic
 	// Requested checkpoints are asked for by the host, and are aligned.
 	Requested
 	// Stop is the aligned checkpoint after which a cancelled job ends.
@@ -74,6 +76,10 @@ type Coordinator struct {
 	ended     time.Time
 	wanted    Purpose
 
+	settle   bool // is wanted
+	settling time.Time
+	settled  bool // last, so a due checkpoint goes first
+
 	failures     int
 	failingSince time.Time
 }
@@ -84,13 +90,29 @@ func NewCoordinator(policy Policy, tasks int, lastID int64, now time.Time) *Coor
 }
 
 // Request asks for a checkpoint as soon as none is under way.
-func (c *Coordinator) Request(p Purpose) { c.wanted = max(c.wanted, p) }
+func (c *Coordinator) Request(p Purpose) {
+	if p == Settle {
+		c.settle = true
+	} else {
+		c.wanted = max(c.wanted, p)
+	}
+}
 
 // Due returns when [Coordinator.Tick] next has something to do, if ever.
 func (c *Coordinator) Due() (time.Time, bool) {
 	switch {
+	case c.purpose == Settle:
+		return c.settling.Add(c.policy.Timeout), len(c.awaited) > 0
 	case c.purpose != 0:
 		return c.triggered.Add(c.policy.Timeout), len(c.awaited) > 0
+	case c.settle:
+		return c.ended, true
+	}
+	return c.checkpointDue()
+}
+
+func (c *Coordinator) checkpointDue() (time.Time, bool) {
+	switch {
 	case c.wanted != 0 && c.failures > 0:
 		return c.ended.Add(retryPause), true
 	case c.wanted > Periodic:
@@ -112,10 +134,16 @@ func (c *Coordinator) Tick(now time.Time) Action {
 		return c.Decline(c.id, fmt.Errorf("%w after %v", ErrTimeout, c.policy.Timeout), now)
 	}
 	c.id++
-	c.purpose, c.triggered, c.awaited = max(c.wanted, Periodic), now, make(map[int]bool, c.tasks)
+	c.awaited = make(map[int]bool, c.tasks)
 	for task := range c.tasks {
 		c.awaited[task] = true
 	}
+	due, ok := c.checkpointDue()
+	if c.settled = c.settle && (!ok || now.Before(due) || !c.settled && c.wanted < Stop); c.settled {
+		c.purpose, c.settle, c.settling = Settle, false, now
+		return Action{Kind: Trigger, ID: c.id, Purpose: Settle}
+	}
+	c.purpose, c.triggered = max(c.wanted, Periodic), now
 	if c.wanted < Stop { // a last checkpoint stays wanted until it completes
 		c.wanted = 0
 	}
@@ -153,7 +181,9 @@ func (c *Coordinator) Decline(id int64, cause error, now time.Time) Action {
 // Committed says that the checkpoint under way is complete and its output published.
 func (c *Coordinator) Committed(now time.Time) Action {
 	purpose := c.purpose
-	c.purpose, c.ended, c.failures = 0, now, 0
+	if c.purpose = 0; purpose != Settle {
+		c.ended, c.failures = now, 0
+	}
 	if purpose >= Stop {
 		return Action{Kind: End, ID: c.id, Purpose: purpose}
 	}

@@ -14,6 +14,7 @@ type Metadata struct {
 	ID       int64     `json:"id"`
 	Time     time.Time `json:"time"`               // of its trigger
 	Finished bool      `json:"finished,omitempty"` // all input had been processed
+	Draining bool      `json:"draining,omitempty"` // the sources had been told to end
 	Steps    []Step    `json:"steps"`
 }
 

@@ -35,6 +35,7 @@ type attempt struct {
 	dir      *stored.Dir
 	memory   *statebackend.Memory
 	tasks    []*task
+	first    map[*Step]int                   // where the tasks of each chain's head start
 	channels map[*edge][][]*exchange.Channel // by producer, then consumer
 	pace     pace
 	restore  *restore
@@ -44,6 +45,8 @@ type attempt struct {
 	checkpoints         *checkpointer
 	opening, unfinished int
 	isVerified          bool
+	holds               map[*Step]*hold
+	releasing, released int
 
 	mu       sync.Mutex
 	alive    map[string]int // goroutines, by the step that they work for
@@ -87,18 +90,19 @@ func (a *attempt) nothingLeft() {
 
 func (a *attempt) launch() {
 	a.memory = statebackend.NewMemory(a.config.memory - 2*a.config.memory/exchangeShare)
-	first := map[*Step]int{}
+	a.first = map[*Step]int{}
 	for _, c := range a.chains {
-		first[c[0]] = len(a.tasks)
+		a.first[c[0]] = len(a.tasks)
 		for index := range c[0].parallelism {
 			a.tasks = append(a.tasks, newTask(a, c, index))
 		}
 	}
-	a.connect(func(step *Step, index int) *task { return a.tasks[first[step.head]+index] })
+	a.connect()
 	a.pace = make(pace, len(a.tasks))
 	for i := range a.pace {
 		a.pace[i].Store(End)
 	}
+	a.holdSources()
 	a.opening, a.unfinished = len(a.tasks), len(a.tasks)
 	a.restore.launch(a.tasks)
 	for _, t := range a.tasks {
@@ -106,8 +110,10 @@ func (a *attempt) launch() {
 	}
 }
 
+func (a *attempt) taskOf(step *Step, index int) *task { return a.tasks[a.first[step.head]+index] }
+
 // connect makes the channels of every edge that is not chained.
-func (a *attempt) connect(taskOf func(*Step, int) *task) {
+func (a *attempt) connect() {
 	each := func(visit func(e *edge, producer, consumer int)) {
 		for _, c := range a.chains {
 			for _, e := range c[0].edges {
@@ -128,7 +134,7 @@ func (a *attempt) connect(taskOf func(*Step, int) *task) {
 		if a.channels[e] == nil {
 			a.channels[e] = make([][]*exchange.Channel, e.from.parallelism)
 		}
-		a.channels[e][producer] = append(a.channels[e][producer], taskOf(e.to, consumer).gate.Connect(taskOf(e.from, producer).mailbox, exchange.Link{
+		a.channels[e][producer] = append(a.channels[e][producer], a.taskOf(e.to, consumer).gate.Connect(a.taskOf(e.from, producer).mailbox, exchange.Link{
 			Edge:        e.index,
 			Timed:       e.from.timed && e.route != exchange.Broadcast,
 			Overtakable: e.route == exchange.Keyed || e.route == exchange.Rebalance,
@@ -144,7 +150,7 @@ func (a *attempt) coordinate(stop context.Context, detach func() bool) {
 	opened := a.opened
 	var stopping <-chan struct{}
 	var deadline <-chan time.Time
-	var requests chan chan<- error
+	var calls chan func(*attempt)
 	for a.ctx.Err() == nil {
 		if due, ok := a.checkpoints.due(); ok {
 			tick.Reset(time.Until(due))
@@ -156,9 +162,9 @@ func (a *attempt) coordinate(stop context.Context, detach func() bool) {
 			a.checkpoints.tick()
 		case <-opened:
 			detach()
-			opened, stopping, requests = nil, stop.Done(), a.job.requests
-		case done := <-requests:
-			a.checkpoints.requestAndTell(done)
+			opened, stopping, calls = nil, stop.Done(), a.job.calls
+		case call := <-calls:
+			call(a)
 		case <-stopping:
 			a.job.update(func(s *Status) { s.Phase = Stopping })
 			a.checkpoints.Request(checkpoint.Stop)
@@ -175,6 +181,7 @@ func (a *attempt) taskOpened() {
 		return
 	}
 	a.checkpoints.start()
+	a.releaseSources()
 	close(a.opened)
 	a.job.update(func(s *Status) { s.Phase, a.job.restoring = Running, a.restore.objects })
 	a.logger.Info("job is running", "attempt", a.restore.stats.Attempt, "fromCheckpoint", a.restore.stats.CheckpointID,

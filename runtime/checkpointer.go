@@ -13,12 +13,12 @@ import (
 )
 
 // A checkpointer carries out what the coordinator decides. It runs on the
-// attempt's goroutine. Without a location, barriers only flush the sinks.
+// attempt's goroutine.
 type checkpointer struct {
 	*checkpoint.Coordinator // nil until the tasks run
 	attempt                 *attempt
 	current                 *round
-	waiters                 []chan<- error  // for the next checkpoint
+	waiters, settlers       []func(error)   // for the next requested checkpoint, and the next settling
 	kept                    []stored.Object // the last completed one's, for local recovery
 }
 
@@ -28,7 +28,7 @@ type round struct {
 	cancel    context.CancelFunc
 	overdue   *time.Timer
 	snapshots []*snapshot // by task
-	waiters   []chan<- error
+	waiters   []func(error)
 
 	// While it commits, these belong to the goroutine that does so.
 	stats    checkpoint.Stats
@@ -57,9 +57,23 @@ func (c *checkpointer) tick() {
 	}
 }
 
-func (c *checkpointer) requestAndTell(done chan<- error) {
-	c.waiters = append(c.waiters, done)
-	c.Request(checkpoint.Requested)
+// await asks for a barrier, and has done told how it went.
+func (c *checkpointer) await(purpose checkpoint.Purpose, done func(error)) {
+	waiters := c.waitersFor(purpose)
+	*waiters = append(*waiters, done)
+	c.Request(purpose)
+}
+
+func (c *checkpointer) waitersFor(purpose checkpoint.Purpose) *[]func(error) {
+	if purpose == checkpoint.Settle {
+		return &c.settlers
+	}
+	return &c.waiters
+}
+
+// saves reports whether a barrier makes a checkpoint, rather than only flush the sinks.
+func (a *attempt) saves(b *exchange.Barrier) bool {
+	return a.storage != nil && b.Purpose != checkpoint.Settle
 }
 
 func (c *checkpointer) do(action checkpoint.Action) {
@@ -93,11 +107,12 @@ func (c *checkpointer) do(action checkpoint.Action) {
 func (c *checkpointer) trigger(action checkpoint.Action) {
 	a := c.attempt
 	b := &exchange.Barrier{ID: action.ID, Purpose: action.Purpose, Triggered: time.Now()}
-	r := &round{barrier: b, snapshots: make([]*snapshot, len(a.tasks)), waiters: c.waiters}
+	waiters := c.waitersFor(b.Purpose)
+	r := &round{barrier: b, snapshots: make([]*snapshot, len(a.tasks)), waiters: *waiters}
 	r.stats = checkpoint.Stats{ID: b.ID, Purpose: b.Purpose, Start: b.Triggered, MetadataSize: -1}
 	b.Context, r.cancel = context.WithCancel(a.ctx)
-	c.current, c.waiters, a.lastID = r, nil, b.ID
-	if a.storage != nil {
+	c.current, *waiters, a.lastID = r, nil, b.ID
+	if a.saves(b) {
 		a.job.stats.Triggered()
 	}
 	if b.Purpose == checkpoint.Periodic {
@@ -109,11 +124,7 @@ func (c *checkpointer) trigger(action checkpoint.Action) {
 			})
 		}
 	}
-	for _, t := range a.tasks {
-		if t.reader != nil {
-			t.mailbox.Post(func() { t.reader.trigger(b) })
-		}
-	}
+	a.eachReader(nil, func(r reader) { r.trigger(b) })
 }
 
 func (c *checkpointer) acknowledge(s *snapshot, err error) {
@@ -153,7 +164,7 @@ func (c *checkpointer) end(cause error) {
 			r.stats.FullSize += stats.StateSize
 		}
 	}
-	if a.storage != nil {
+	if a.saves(r.barrier) {
 		a.job.update(func(s *Status) {
 			if r.complete {
 				s.LastCheckpointID, s.LastCheckpoint = r.stats.ID, r.stats.Start
@@ -164,7 +175,7 @@ func (c *checkpointer) end(cause error) {
 		a.report(a.job.stats.Ended(r.stats, a.config.detail))
 	}
 	for _, done := range r.waiters {
-		done <- cause
+		done(cause)
 	}
 }
 
@@ -172,8 +183,8 @@ func (c *checkpointer) close(cause error) {
 	if c.current != nil {
 		c.end(cause)
 	}
-	for _, done := range c.waiters {
-		done <- cause
+	for _, done := range append(c.waiters, c.settlers...) {
+		done(cause)
 	}
 }
 

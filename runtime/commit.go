@@ -13,7 +13,7 @@ import (
 // its output and cleans up, beside the running job.
 func (c *checkpointer) commit(r *round) error {
 	a := c.attempt
-	if a.storage != nil {
+	if a.saves(r.barrier) {
 		ctx, cancel := context.WithTimeout(a.ctx, a.config.policy.Timeout)
 		defer cancel()
 		m, completed, err := c.assemble(r)
@@ -40,7 +40,9 @@ func (c *checkpointer) commit(r *round) error {
 	r.complete = true
 	a.post(func() {
 		c.end(nil)
-		a.restarter.progressed()
+		if a.saves(r.barrier) {
+			a.restarter.progressed()
+		}
 		c.do(c.Committed(time.Now()))
 	})
 	return nil
@@ -48,7 +50,7 @@ func (c *checkpointer) commit(r *round) error {
 
 func (c *checkpointer) assemble(r *round) (m *checkpoint.Metadata, completed []func(context.Context) error, err error) {
 	a, b := c.attempt, r.barrier
-	m = &checkpoint.Metadata{ID: b.ID, Time: b.Triggered, Finished: b.Purpose == checkpoint.Final, Steps: make([]checkpoint.Step, len(a.job.steps))}
+	m = &checkpoint.Metadata{ID: b.ID, Time: b.Triggered, Finished: b.Purpose == checkpoint.Final, Draining: a.draining.Load(), Steps: make([]checkpoint.Step, len(a.job.steps))}
 	saved := make(map[*Step]*checkpoint.Step, len(m.Steps))
 	for i, step := range a.job.steps {
 		s, f := &m.Steps[i], a.fits[step]

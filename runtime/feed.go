@@ -6,6 +6,7 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/runtime/internal/mailbox"
 )
 
@@ -24,11 +25,13 @@ type Feed[T, P any] struct {
 	own       lot[T, P]
 	footprint func(*T) int
 	ctx       context.Context
+	attempt   *attempt
 	consumer  *mailbox.Mailbox
 	room      chan struct{}
 
 	mu     sync.Mutex
 	shared lot[T, P]
+	handed int // items so far, and one for the end
 	ended  bool
 	err    error
 }
@@ -51,6 +54,7 @@ type itemKind uint8
 const (
 	recordItem itemKind = iota
 	badItem
+	caughtUpItem
 	progressItem // its time, unless it is Beginning, is a watermark
 )
 
@@ -99,6 +103,19 @@ func (f *Feed[T, P]) Advance(next P, watermark time.Time) error {
 	return f.Flush()
 }
 
+// CaughtUp says that the split has been read as far as it reached when the job
+// started, which is what [After] waits for in a split that never ends.
+func (f *Feed[T, P]) CaughtUp(next P) error {
+	f.own.items = append(f.own.items, item[T, P]{position: next, kind: caughtUpItem})
+	return f.Flush()
+}
+
+// HurryCheckpoint brings the next checkpoint forward, for a source that can
+// only hold so much until one completes.
+func (f *Feed[T, P]) HurryCheckpoint() {
+	f.attempt.post(func() { f.attempt.checkpoints.Request(checkpoint.Periodic) })
+}
+
 // Flush hands over all that was added. Call it before waiting for more input.
 func (f *Feed[T, P]) Flush() error {
 	for !f.offer(false) {
@@ -117,6 +134,7 @@ func (f *Feed[T, P]) offer(force bool) bool {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	n := len(f.own.items)
 	switch {
 	case len(f.shared.items) == 0:
 		f.own, f.shared = f.shared, f.own
@@ -127,6 +145,7 @@ func (f *Feed[T, P]) offer(force bool) bool {
 	default:
 		return false
 	}
+	f.handed += n
 	return true
 }
 
@@ -140,7 +159,7 @@ func (f *Feed[T, P]) end(err error) {
 	f.offer(true)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.ended, f.err = true, err
+	f.ended, f.err, f.handed = true, err, f.handed+1
 	f.consumer.Wake()
 }
 
@@ -161,8 +180,8 @@ func (f *Feed[T, P]) take(l *lot[T, P]) (ended bool, err error) {
 	return false, nil
 }
 
-func (f *Feed[T, P]) empty() bool {
+func (f *Feed[T, P]) handedOver() int {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return len(f.shared.items) == 0
+	return f.handed
 }

@@ -134,6 +134,12 @@ func Checkpoints(location string, interval time.Duration) Option {
 	return func(c *config) { c.location, c.policy.Interval = location, interval }
 }
 
+// CheckpointLocation is [Checkpoints] that leaves the interval, by default 10 seconds, as it is.
+func CheckpointLocation(location string) Option { return func(c *config) { c.location = location } }
+
+// CheckpointInterval is [Checkpoints] that leaves the location as it is.
+func CheckpointInterval(d time.Duration) Option { return func(c *config) { c.policy.Interval = d } }
+
 // RestoreFrom starts the job from the newest checkpoint at another location,
 // which is left unchanged. It applies only until the job has a checkpoint of its own.
 func RestoreFrom(location string) Option { return func(c *config) { c.restoreFrom = location } }

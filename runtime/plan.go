@@ -65,6 +65,9 @@ func (j *Job) checkStep(s *Step, earlier []*Step) {
 		s.Refuse(errors.New("it publishes when a checkpoint completes, and the job takes none (add the option runtime.Checkpoints, or --checkpoints)"))
 	}
 	s.checkInputs()
+	if s.waitsFor(s, len(j.steps)) {
+		s.Refuse(errors.New("it would wait for itself (give runtime.After streams from different sources)"))
+	}
 
 	direct := len(s.edges) == 1 && s.edges[0].route == exchange.Forward
 	if s.parallelism == 0 {

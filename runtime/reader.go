@@ -14,6 +14,10 @@ import (
 type reader interface {
 	// read emits records until it is interrupted, and reports whether it did anything.
 	read() bool
+	// release lets a source that was held start reading.
+	release()
+	// drain ends the input where it is.
+	drain()
 	trigger(b *exchange.Barrier)
 	// barrier returns the triggered barrier once the task may act on it.
 	barrier() *exchange.Barrier
@@ -26,6 +30,10 @@ type openSplit[T, P any] struct {
 	feed *Feed[T, P]
 	lot  lot[T, P]
 	next int // in lot.items
+
+	before   int // items in earlier lots
+	owed     int // items that a settling barrier waits for
+	caughtUp bool
 }
 
 // progress gives the position after the last record emitted, not the last one fed.
@@ -35,6 +43,8 @@ func (s *openSplit[T, P]) progress() progress[P] {
 	}
 	return progress[P]{s.Split, s.time.watermark()}
 }
+
+func (s *openSplit[T, P]) owes() bool { return s.before+s.next < s.owed }
 
 type splitReader[T, P any] struct {
 	*sourceStep[T, P]
@@ -54,8 +64,12 @@ type splitReader[T, P any] struct {
 	waiting  bool          // it has splits that nobody reads yet
 
 	pending  *exchange.Barrier
-	stopping bool
-	stopped  bool
+	stale    bool // the watermark has not been worked out since it was triggered
+	held     bool
+	caughtUp bool
+	draining bool
+	stopping bool // the splits have been told to return
+	stopped  bool // what they fed is left for the next run
 	stopTick func() bool
 	recheck  *time.Timer
 }
@@ -70,6 +84,10 @@ func startReader[T, P any](s *sourceStep[T, P], sub *Subtask) {
 	}
 	r.ctx, r.cancel = context.WithCancelCause(sub.Context())
 	r.book.subscribe(t.index, func() { sub.Post(func() { r.news = true }) })
+	r.held = t.attempt.holds[s.step] != nil
+	if t.attempt.draining.Load() {
+		r.drain()
+	}
 	t.reader, t.position, sub.onBarrier = r, r.position, r.report
 	r.recheck = time.AfterFunc(0, t.mailbox.Wake)
 	sub.OnClose(func() error {
@@ -91,12 +109,14 @@ func (r *splitReader[T, P]) collect(finished int) {
 	var dealt []progress[P]
 	dealt, r.waiting = r.book.collect(r.task.index, finished)
 	for _, p := range dealt {
-		feed := &Feed[T, P]{footprint: r.footprint, ctx: r.ctx, consumer: r.task.mailbox, room: make(chan struct{}, 1)}
+		feed := &Feed[T, P]{footprint: r.footprint, ctx: r.ctx, attempt: r.task.attempt, consumer: r.task.mailbox, room: make(chan struct{}, 1)}
 		r.open = append(r.open, &openSplit[T, P]{Split: p.Split, time: newSplitTime(p.Watermark, r.timing.disorder), feed: feed})
 		r.task.attempt.spawn(r.step.name, func() error {
+			ctx, cancel := context.WithCancel(r.ctx)
+			defer cancel()
 			err := errGoexit
 			defer func() { feed.end(err) }()
-			err = guard(func() error { return r.Read(r.ctx, p.Split, feed) })
+			err = guard(func() error { return r.Read(ctx, p.Split, feed) })
 			return nil
 		})
 	}
@@ -109,17 +129,22 @@ func (r *splitReader[T, P]) read() bool {
 	if r.stopped {
 		return false
 	}
-	worked := r.news
+	worked := r.news || r.stale
 	if r.news && !r.stopping {
 		r.collect(0)
 	}
-	r.news = false
+	if r.news, r.stale = false, false; r.held {
+		return worked
+	}
 	open := len(r.open)
 	if s := r.choose(); s != nil {
 		r.emit(s)
 		worked = true
 	}
-	r.updateTime()
+	if r.updateTime(); !r.caughtUp && !r.waiting && !slices.ContainsFunc(r.open, func(s *openSplit[T, P]) bool { return !s.caughtUp }) {
+		r.caughtUp = true
+		r.task.attempt.post(func() { r.task.attempt.caughtUp(r.step) })
+	}
 	return worked || len(r.open) != open || r.task.watermark > r.sub.watermark
 }
 
@@ -138,7 +163,7 @@ func (r *splitReader[T, P]) choose() (chosen *openSplit[T, P]) {
 			chosen = s
 		}
 	}
-	if drift := r.timing.alignment.Milliseconds(); chosen != nil && drift > 0 && r.pending == nil {
+	if drift := r.timing.alignment.Milliseconds(); chosen != nil && drift > 0 && !r.stopping && !slices.ContainsFunc(r.open, (*openSplit[T, P]).owes) {
 		r.updateTime()
 		if own, slowest := chosen.time.watermark(), r.task.attempt.pace.slowest(); own > slowest && uint64(own-slowest) > uint64(drift) {
 			r.recheck.Reset(time.Millisecond)
@@ -154,7 +179,7 @@ func (r *splitReader[T, P]) refill(s *openSplit[T, P]) bool {
 		return true
 	}
 	s.progress()
-	s.next = 0
+	s.before, s.next = s.before+s.next, 0
 	ended, err := s.feed.take(&s.lot)
 	if len(s.lot.items) > 0 {
 		s.time.active()
@@ -209,6 +234,8 @@ func (r *splitReader[T, P]) emitOther(s *openSplit[T, P], it *item[T, P]) {
 		r.task.time = r.task.present()
 		r.rejects.Emit(s.lot.bad[0])
 		s.lot.bad = s.lot.bad[1:]
+	} else if it.kind == caughtUpItem {
+		s.caughtUp = true
 	} else if it.time > s.time.floor {
 		s.time.floor = it.time
 		r.task.mailbox.Interrupt() // so that it takes effect before the next record
@@ -229,6 +256,8 @@ func (r *splitReader[T, P]) updateTime() {
 	}
 	t.attempt.pace[t.id].Store(busy)
 	switch {
+	case r.draining && len(r.open) == 0:
+		t.setTime(End, false)
 	case r.ctx.Err() != nil: // splits that were cut short have not ended
 	case len(r.open) == 0 && !r.waiting && r.Watch <= 0:
 		t.setTime(End, false)
@@ -244,7 +273,7 @@ func (r *splitReader[T, P]) updateTime() {
 func (r *splitReader[T, P]) tick() {
 	now := r.task.now()
 	for _, s := range r.open {
-		if s.next == len(s.lot.items) && s.feed.empty() {
+		if s.before+s.next == s.feed.handedOver() && !r.held {
 			s.time.rest(now, r.timing.idle, r.timing.quiet)
 		}
 	}
@@ -253,10 +282,23 @@ func (r *splitReader[T, P]) tick() {
 	}
 }
 
+func (r *splitReader[T, P]) release() { r.held = false }
+
+func (r *splitReader[T, P]) drain() {
+	r.draining, r.stopping, r.held = true, true, false
+	r.cancel(errStopping)
+}
+
 func (r *splitReader[T, P]) trigger(b *exchange.Barrier) {
-	if r.pending = b; b.Purpose == checkpoint.Stop {
-		r.stopping, r.stopped = true, !r.Volatile
+	switch r.pending = b; b.Purpose {
+	case checkpoint.Stop:
+		r.stopping, r.stopped, r.held = true, !r.Volatile, false
 		r.cancel(errStopping)
+	case checkpoint.Settle:
+		r.stale = true
+		for _, s := range r.open {
+			s.owed = s.feed.handedOver()
+		}
 	}
 }
 
@@ -266,7 +308,8 @@ func (r *splitReader[T, P]) barrier() *exchange.Barrier {
 	case b == nil:
 	case b.Context.Err() != nil:
 		r.pending = nil
-	case r.stopping && !r.stopped && len(r.open) > 0: // what was fed cannot be read again
+	case b.Purpose == checkpoint.Stop && !r.stopped && len(r.open) > 0: // what was fed cannot be read again
+	case b.Purpose == checkpoint.Settle && !r.stopped && !r.held && (r.stale || slices.ContainsFunc(r.open, (*openSplit[T, P]).owes)):
 	default:
 		return b
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir-stream/weir/checkpoint"
@@ -29,6 +30,7 @@ type run struct {
 	claimed   bool
 	jobID     string
 	lastID    int64 // of any checkpoint that was triggered
+	draining  atomic.Bool
 }
 
 func (r *run) execute(ctx context.Context) (err error) {

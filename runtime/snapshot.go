@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir-stream/weir/checkpoint"
@@ -37,7 +38,7 @@ func (t *task) passBarrier() {
 	} else {
 		b = t.reader.barrier()
 	}
-	if b == nil || b.Purpose == checkpoint.Requested && !t.settled() {
+	if b == nil || b.Purpose == checkpoint.Settle && !t.settled() {
 		return
 	}
 	start := time.Now()
@@ -60,7 +61,7 @@ func (t *task) passBarrier() {
 			sub.onBarrier(b)
 		}
 	}
-	if t.attempt.storage != nil {
+	if t.attempt.saves(b) {
 		s.capture(alignment.InFlight)
 	}
 	t.at, t.snapshot = 0, nil
@@ -71,10 +72,10 @@ func (t *task) passBarrier() {
 	t.attempt.spawn(t.names[0], func() error { return s.store(start.Add(s.stats.Sync)) })
 }
 
-// settled reports whether the input so far has had all its effects, which a
-// requested checkpoint waits for.
+// settled reports whether the input so far has had all its effects.
 func (t *task) settled() bool {
-	return t.watermark <= t.subtasks[0].watermark && !t.timerDue(statebackend.EventTime) && !t.timerDue(statebackend.ProcessingTime)
+	return t.watermark <= t.subtasks[0].watermark && !t.timerDue(statebackend.EventTime) && !t.timerDue(statebackend.ProcessingTime) &&
+		!slices.ContainsFunc(t.subtasks, func(s *Subtask) bool { return s.busy })
 }
 
 // capture does what must happen between two records. Keyed state is only frozen.
@@ -135,7 +136,7 @@ func (s *snapshot) store(start time.Time) (err error) {
 	for _, values := range s.parts[0].InFlight {
 		s.stats.PersistedData += values.Object.Size
 	}
-	if a.storage != nil {
+	if a.saves(s.barrier) {
 		objects := s.objects()
 		for i := range s.segments {
 			objects = append(objects, &s.segments[i])

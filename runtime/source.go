@@ -23,7 +23,7 @@ type Source[T, P any] struct {
 
 	// Read feeds the records of one split, from its position, and returns nil
 	// after the last. It runs on a goroutine of its own, and must return soon
-	// after ctx ends or the feed gives an error.
+	// after ctx ends or the feed gives an error. ctx also ends after it returns.
 	Read func(ctx context.Context, split Split[P], feed *Feed[T, P]) error
 
 	// The rest is optional.
@@ -35,6 +35,9 @@ type Source[T, P any] struct {
 	// Volatile says that records cannot be read again. A stop then processes
 	// all that were fed, and a failure ends Run rather than restarting.
 	Volatile bool
+	// Anchor says that Splits would choose other positions another time, as
+	// "from now on" does. A first start then checkpoints them before it reads.
+	Anchor bool
 	// Completed is told the positions in each completed checkpoint. Its error is only logged.
 	Completed func(ctx context.Context, splits []Split[P]) error
 	// Describe words a position for an error.
@@ -97,6 +100,7 @@ type source interface {
 	open(ctx context.Context, saved *savedSplits) (book, error)
 	badRecords() Stream[BadRecord]
 	volatile() bool
+	anchored() bool
 	close() error
 }
 
@@ -141,6 +145,8 @@ func Read[T, P any](job *Job, name string, src Source[T, P], timing ...Timing[T]
 
 func (s *sourceStep[T, P]) badRecords() Stream[BadRecord] { return s.bad.Stream() }
 func (s *sourceStep[T, P]) volatile() bool                { return s.Volatile }
+
+func (s *sourceStep[T, P]) anchored() bool { return s.Anchor }
 
 func (s *sourceStep[T, P]) close() error {
 	if s.Close == nil {

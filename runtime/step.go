@@ -27,6 +27,7 @@ type Step struct {
 	keyed    []statebackend.State
 	unkeyed  []UnkeyedState
 	source   source
+	after    []*Step // sources that this one waits for
 	sink     *sinkStep
 	timed    bool  // its records have event time
 	needTime bool  // every input must be timed

@@ -32,7 +32,7 @@ type Subtask struct {
 	outputs  []exchange.Output
 
 	watermark, emitted int64
-	paused             bool
+	paused, busy       bool
 	onWatermark        func(int64)
 	onTimer            func(*statebackend.TimerState, int64)
 	onBarrier          func(*exchange.Barrier)
@@ -112,6 +112,9 @@ func (s *Subtask) SetPaused(paused bool) {
 		s.task.pauses--
 	}
 }
+
+// SetBusy says whether the subtask has work under way elsewhere, which [Job.Settle] waits for.
+func (s *Subtask) SetBusy(busy bool) { s.busy = busy }
 
 // OnWatermark has f called when the input's watermark rises, after the timers
 // that it makes due. The step must then pass watermarks on itself, up to [End].

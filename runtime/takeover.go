@@ -67,6 +67,9 @@ func (a *attempt) takeOver(ctx context.Context) (err error) {
 		}
 	}
 	if a.restore.from = from.checkpoint; from.checkpoint != nil {
+		if from.checkpoint.Draining {
+			a.draining.Store(true)
+		}
 		a.restore.objects = &stored.Restore{Remote: from.location, Objects: from.checkpoint.Objects(), Rename: from.location != a.storage.Location}
 	}
 	if a.dir, err = stored.NewDir(a.ctx, stored.Options{Parent: parent, Prefix: prefix, Recover: a.config.stateDir != ""}, a.restore.objects); err != nil {

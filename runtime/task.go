@@ -48,6 +48,7 @@ type task struct {
 	pauses     int
 	unfinished int // subtasks that have not emitted End
 	failure    error
+	querying   bool      // for the host, whose mistakes must not fail the job
 	snapshot   *snapshot // while one is being taken
 
 	alarm     int64 // when the clock will next interrupt
@@ -228,6 +229,9 @@ func (t *task) Await() {
 
 // unwind leaves user code. The failure sticks even if that code recovers.
 func (t *task) unwind(err error) {
+	if t.querying {
+		panic(unwinding{err})
+	}
 	if t.failure == nil {
 		t.failure = t.blame(err)
 		t.attempt.fail(t.failure)
