@@ -1,0 +1,117 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-stream/weir/internal/bucket"
+	"github.com/weir-stream/weir/runtime"
+)
+
+// probe is the file that is written and removed to see that the output is writable.
+const probe = "_weir-probe"
+
+// An output is a sink's location. The runtime never calls its methods two at a time.
+type output struct {
+	location string
+	bucket   *bucket.Bucket // open from the first check until Run ends
+}
+
+func (o *output) check(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if o.bucket == nil {
+		if o.bucket, err = bucket.Open(ctx, o.location); err != nil {
+			return runtime.Permanent(err)
+		}
+	}
+	create := func() error { return unlessExists(o.bucket.Create(ctx, probe, strings.NewReader(""))) }
+	if err = create(); errors.Is(err, fs.ErrNotExist) { // swept by a process that started at the same time
+		err = create()
+	}
+	if err != nil {
+		return runtime.Transient(fmt.Errorf("output %s cannot be written (choose another, or mend its permissions): %w", o.bucket, err))
+	}
+	// Publishing needs no right to delete, and readers pass over the probe.
+	if err := o.bucket.Delete(ctx, probe); !errors.Is(err, bucket.ErrDenied) {
+		return runtime.Transient(err)
+	}
+	return nil
+}
+
+func (o *output) close() error {
+	b := o.bucket
+	if o.bucket = nil; b == nil {
+		return nil
+	}
+	return b.Close()
+}
+
+// publish needs no fence: a process that was replaced can only create the very
+// files that its successor creates too.
+func (o *output) publish(ctx context.Context, p runtime.Publication) error {
+	if p.Starting {
+		if err := o.sweep(ctx, p); err != nil {
+			return err
+		}
+	}
+	for _, group := range p.Groups {
+		if err := o.publishGroup(ctx, group); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *output) publishGroup(ctx context.Context, group []runtime.Segment) error {
+	first := group[0]
+	l, err := labelOf(first)
+	if err != nil {
+		return err
+	}
+	if path, ok := first.Path(); ok && len(group) == 1 && !l.Pack {
+		return unlessExists(o.bucket.Link(ctx, l.name("", first), path))
+	}
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelRequests)
+	err = eachFile(group, l.kind, func(folder string, content io.Reader) {
+		g.Go(func() error { return unlessExists(o.bucket.Create(ctx, l.name(folder, first), content)) })
+	})
+	return errors.Join(err, g.Wait())
+}
+
+// sweep removes half-written files. A killed process can only have left them in
+// the folders that it was publishing to, which are those that are repeated now.
+// The rest of the output is left alone, since it may hold the checkpoints.
+func (o *output) sweep(ctx context.Context, p runtime.Publication) error {
+	if err := p.CheckOwner(ctx); err != nil {
+		return err
+	}
+	err := errors.Join(o.bucket.Sweep(ctx, probe), o.bucket.Sweep(ctx, filePrefix))
+	for _, group := range p.Groups {
+		if l, _ := labelOf(group[0]); l.Pack && err == nil {
+			var failed error
+			err = eachFile(group, l.kind, func(folder string, _ io.Reader) {
+				if failed == nil {
+					failed = o.bucket.Sweep(ctx, folder+filePrefix)
+				}
+			})
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}
+
+// unlessExists forgives a file that is there: its name says that it is the same.
+func unlessExists(err error) error {
+	if errors.Is(err, bucket.ErrExists) {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,85 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir-stream/weir/format"
+	"github.com/weir-stream/weir/runtime"
+)
+
+// A SourceOption adjusts a [Source].
+type SourceOption func(*sourceConfig)
+
+type sourceConfig struct {
+	watching, following bool
+	interval            time.Duration
+	rangeSize           int64
+}
+
+// Watch looks for new files at every interval, so the job never ends. A file is
+// taken once it has not changed for an interval, and must not change afterwards.
+func Watch(interval time.Duration) SourceOption {
+	return func(c *sourceConfig) { c.watching, c.interval = true, interval }
+}
+
+// Follow is [Watch] for files that grow, such as logs. Each is read in order, and
+// a last line waits for its line end. Compressed files are only watched for.
+func Follow(interval time.Duration) SourceOption {
+	return func(c *sourceConfig) { c.watching, c.following, c.interval = true, true, interval }
+}
+
+// RangeSize sets the least size in bytes of the ranges, at most 16, that a large
+// file is cut into to be read in parallel. The default is 32 MiB. With 0 no file
+// is cut, so each file's records keep their order.
+func RangeSize(size int64) SourceOption { return func(c *sourceConfig) { c.rangeSize = size } }
+
+// Source reads the records of a file, of a folder and all below it, or of what a
+// glob matches, on disk or at a bucket's URL. Inside a folder it passes over
+// names that start with . or _.
+//
+// A file is known by its path below the location and by a checksum of what was
+// read. If that part changes, the job stops with [format.ErrChanged]. The rest may
+// be changed while the job is not running, for example to mend a bad record.
+func Source[T any](location string, f format.Format[T], options ...SourceOption) runtime.Source[T, Position] {
+	c := sourceConfig{rangeSize: 32 << 20}
+	for _, option := range options {
+		option(&c)
+	}
+	mistake := errors.Join(f.CheckRead(), c.check())
+	in := &input{sourceConfig: c, location: location, splittable: f.Splittable}
+	return runtime.Source[T, Position]{
+		Splits: func(ctx context.Context, known []split) ([]split, error) {
+			if mistake != nil {
+				return nil, runtime.Permanent(mistake)
+			}
+			return in.splits(ctx, known)
+		},
+		Read: func(ctx context.Context, s split, feed *runtime.Feed[T, Position]) error {
+			r := reader[T]{format: f, feed: feed, linesBefore: -1}
+			r.file, r.at = in.begin(ctx, s)
+			if c.follows(r.file.name) && r.at.End == toEnd {
+				return r.follow(ctx, in)
+			}
+			return r.readOnce(ctx, c.following)
+		},
+		Watch:    c.interval,
+		Endless:  c.following,
+		Describe: in.describe,
+		Close:    in.close,
+	}
+}
+
+func (c sourceConfig) check() error {
+	switch {
+	case c.watching && c.interval <= 0:
+		return fmt.Errorf("the interval of files.Watch or files.Follow is %v (use a positive duration)", c.interval)
+	case c.rangeSize < 0:
+		return fmt.Errorf("files.RangeSize is %d (use 0 or more)", c.rangeSize)
+	}
+	return nil
+}
+
+func (c sourceConfig) follows(name string) bool { return c.following && !compressed(name) }
