@@ -168,7 +168,9 @@ func (c *Coordinator) Decline(id int64, cause error, now time.Time) Action {
 		return Action{}
 	}
 	if c.failures++; c.failures == 1 {
-		c.failingSince = now
+		if c.failingSince = c.triggered; c.purpose == Settle {
+			c.failingSince = c.settling
+		}
 	}
 	a := Action{Kind: Abort, ID: id, Purpose: c.purpose, Cause: cause}
 	if c.policy.Tolerance >= 0 && c.failures > c.policy.Tolerance || now.Sub(c.failingSince) >= c.policy.Patience {

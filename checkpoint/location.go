@@ -113,10 +113,11 @@ func (l *Location) readTip(ctx context.Context) (*Tip, error) {
 		return nil, err
 	}
 	if len(slots) == 0 {
-		if h != nil {
+		data, err := l.bucket.List(ctx, dataPrefix)
+		if h != nil || slices.ContainsFunc(data, func(e bucket.Entry) bool { _, ours := attemptOf(e.Key); return ours }) {
 			return nil, stored.Damaged(l.address(logPrefix+"*"), "is missing")
 		}
-		return &Tip{}, nil
+		return &Tip{}, unavailable(err)
 	}
 	t := &Tip{slot: slots[len(slots)-1], hasHead: h != nil}
 	var g errgroup.Group
@@ -197,6 +198,9 @@ func readSealed[T any](ctx context.Context, l *Location, key string) (*T, error)
 // Read hands a range of an object to consume, again and again until both succeed.
 func (l *Location) Read(ctx context.Context, name string, offset, length int64, consume func(io.Reader) error) error {
 	return l.retry(ctx, func() error {
+		// Some clients wait for ever. Allow for a slow link, at a megabyte a second.
+		ctx, cancel := context.WithTimeout(ctx, min(max(l.patience, time.Second), time.Minute)+time.Duration(length)*time.Microsecond)
+		defer cancel()
 		r, err := l.bucket.Read(ctx, dataPrefix+name, offset, length)
 		if errors.Is(err, bucket.ErrNotFound) {
 			return stored.Damaged(l.Describe(name), "is missing")

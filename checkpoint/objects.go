@@ -3,8 +3,9 @@ package checkpoint
 import (
 	"context"
 	"errors"
-	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
@@ -53,13 +54,23 @@ func (s *Storage) inherit(tip *Tip) {
 		s.pinned = s.retained[len(s.retained)-1].objects
 	}
 	for _, e := range tip.data {
-		name := strings.TrimPrefix(e.Key, dataPrefix)
-		var attempt, serial int
-		var writer []byte
-		if _, err := fmt.Sscanf(name, "%d-%x-%d", &attempt, &writer, &serial); err == nil && attempt < s.entry.Attempt {
+		if attempt, ours := attemptOf(e.Key); ours && attempt < s.entry.Attempt {
+			name := strings.TrimPrefix(e.Key, dataPrefix)
 			s.objects[name] = s.pinned[name]
 		}
 	}
+}
+
+var objectKey = regexp.MustCompile(`^` + dataPrefix + `([0-9]+)-[0-9a-f]{12}-[0-9]+$`)
+
+// attemptOf returns the attempt that made an object, unless Weir did not make it.
+func attemptOf(key string) (attempt int, ours bool) {
+	parts := objectKey.FindStringSubmatch(key)
+	if parts == nil {
+		return 0, false
+	}
+	attempt, err := strconv.Atoi(parts[1])
+	return attempt, err == nil
 }
 
 // Unpin lets clean-up have the restored checkpoint's objects, now that they are local and verified.
@@ -110,12 +121,7 @@ func (s *Storage) upload(ctx context.Context, dir *stored.Dir, o stored.Object) 
 // What it cannot delete is tried again next time.
 func (s *Storage) Collect(ctx context.Context) error {
 	s.mu.Lock()
-	var slots, objects []string
-	for _, slot := range s.obsolete {
-		if !slices.ContainsFunc(s.retained, func(k kept) bool { return k.slot == slot }) {
-			slots = append(slots, slotKey(slot))
-		}
-	}
+	var objects []string
 	for name := range s.objects {
 		if !s.pinned[name] && !slices.ContainsFunc(s.retained, func(k kept) bool { return k.objects[name] }) {
 			s.objects[name] = false
@@ -126,7 +132,7 @@ func (s *Storage) Collect(ctx context.Context) error {
 	s.swept = true
 	s.mu.Unlock()
 
-	err := s.delete(ctx, slots)
+	err := s.CollectLog(ctx)
 	if err == nil {
 		err = s.delete(ctx, objects)
 	}
@@ -134,6 +140,19 @@ func (s *Storage) Collect(ctx context.Context) error {
 		err = s.sweep(ctx)
 	}
 	return err
+}
+
+// CollectLog deletes the log's obsolete entries. It may be called at any time.
+func (s *Storage) CollectLog(ctx context.Context) error {
+	s.mu.Lock()
+	var slots []string
+	for _, slot := range s.obsolete {
+		if !slices.ContainsFunc(s.retained, func(k kept) bool { return k.slot == slot }) {
+			slots = append(slots, slotKey(slot))
+		}
+	}
+	s.mu.Unlock()
+	return s.delete(ctx, slots)
 }
 
 // sweep removes the half-written objects of killed processes.

@@ -102,9 +102,14 @@ func (s *Storage) claimAfter(ctx context.Context, tip *Tip) (*Tip, error) {
 	if err := s.create(ctx, slot, data); err != nil {
 		return nil, fmt.Errorf("claim %s: %w", s, err)
 	}
+	// The job that ran here is fenced now, so a passing failure must not end this start.
+	var slots []uint64
 	var g errgroup.Group
-	g.Go(func() error { return s.probe(ctx, slot, data) })
-	slots, err := s.confirm(ctx, slot)
+	g.Go(func() error { return s.retry(ctx, func() error { return s.probe(ctx, slot, data) }) })
+	err = s.retry(ctx, func() (err error) {
+		slots, err = s.confirm(ctx, slot)
+		return err
+	})
 	if err = errors.Join(err, g.Wait()); err != nil {
 		return nil, err
 	}
@@ -167,7 +172,7 @@ func (s *Storage) confirm(ctx context.Context, slot uint64) ([]uint64, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(slots) > 0 && slots[len(slots)-1] > slot:
+	case len(slots) == 0 || slots[len(slots)-1] != slot:
 		return nil, s.fenced()
 	}
 	return slices.DeleteFunc(slots, func(other uint64) bool { return other == slot }), nil

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir-stream/weir/runtime"
+	"github.com/weir-stream/weir/traces"
 )
 
 // A Scope is a [Collector] or a [Context] of any types, as a [Part] needs one.
@@ -26,8 +27,12 @@ func (s *scope) check(err error) {
 	}
 }
 
-// Context ends with the attempt. Pass it to anything that may block.
-func (s *scope) Context() context.Context { return s.subtask.Context() }
+// Context ends with the attempt, and carries the span of a traced record. Pass
+// it to anything that may block.
+func (s *scope) Context() context.Context { return s.subtask.RecordContext() }
+
+// AddSpan hands a span, with its children, to every reporter of the job.
+func (s *scope) AddSpan(span traces.Span) { s.subtask.AddSpan(span) }
 
 // Logger returns the job's logger, naming the step.
 func (s *scope) Logger() *slog.Logger { return s.subtask.Logger() }

@@ -43,6 +43,7 @@ type attempt struct {
 
 	// The attempt's goroutine's own.
 	checkpoints         *checkpointer
+	detach              func() bool // ends the time in which a stop is immediate
 	opening, unfinished int
 	isVerified          bool
 	holds               map[*Step]*hold
@@ -68,15 +69,15 @@ func newAttempt(ctx context.Context, r *run, restartCause error) *attempt {
 // execute returns nil once the job has stopped or finished cleanly. stop is the host's context.
 func (a *attempt) execute(stop context.Context) error {
 	// Until the tasks run there is nothing to save, so a stop is immediate.
-	detach := context.AfterFunc(stop, func() { a.cancel(errDone) })
-	defer detach()
-	if err := a.takeOver(a.ctx); err != nil {
+	a.detach = context.AfterFunc(stop, func() { a.cancel(errDone) })
+	defer a.detach()
+	if err := guard(func() error { return a.takeOver(a.ctx) }); err != nil {
 		a.fail(err)
 	} else if from := a.restore.from; from != nil && from.Finished {
 		a.nothingLeft()
 	} else {
 		a.launch()
-		a.coordinate(stop, detach)
+		a.coordinate(stop)
 	}
 	return a.close()
 }
@@ -85,7 +86,15 @@ func (a *attempt) nothingLeft() {
 	a.logger.Info("nothing is left to do: the job has already finished", "checkpoint", a.restore.from.ID)
 	a.job.update(func(s *Status) { s.Phase = Finished })
 	a.restore.update(func() { a.restore.stats.End = time.Now() })
+	a.collectLog()
 	a.cancel(errDone)
+}
+
+// collectLog keeps starts that complete no checkpoint from filling the log.
+func (a *attempt) collectLog() {
+	if a.storage != nil {
+		_ = a.storage.CollectLog(a.ctx) // the next commit tries again, and reports it
+	}
 }
 
 func (a *attempt) launch() {
@@ -144,7 +153,7 @@ func (a *attempt) connect() {
 }
 
 // coordinate runs until the attempt ends.
-func (a *attempt) coordinate(stop context.Context, detach func() bool) {
+func (a *attempt) coordinate(stop context.Context) {
 	tick := time.NewTimer(time.Hour)
 	defer tick.Stop()
 	opened := a.opened
@@ -161,7 +170,6 @@ func (a *attempt) coordinate(stop context.Context, detach func() bool) {
 		case <-tick.C:
 			a.checkpoints.tick()
 		case <-opened:
-			detach()
 			opened, stopping, calls = nil, stop.Done(), a.job.calls
 		case call := <-calls:
 			call(a)
@@ -177,16 +185,17 @@ func (a *attempt) coordinate(stop context.Context, detach func() bool) {
 }
 
 func (a *attempt) taskOpened() {
-	if a.opening--; a.opening > 0 {
+	if a.opening--; a.opening > 0 || !a.detach() {
 		return
 	}
 	a.checkpoints.start()
 	a.releaseSources()
 	close(a.opened)
-	a.job.update(func(s *Status) { s.Phase, a.job.restoring = Running, a.restore.objects })
+	a.job.update(func(s *Status) { s.Phase, s.JobID, a.job.current = Running, a.jobID, a })
 	a.logger.Info("job is running", "attempt", a.restore.stats.Attempt, "fromCheckpoint", a.restore.stats.CheckpointID,
 		"after", time.Since(a.restore.stats.Start).Round(time.Millisecond))
 	a.spawn("the download", a.restore.download)
+	a.spawn("the clean-up", func() error { a.collectLog(); return nil })
 	for step, f := range a.fits {
 		if f.book != nil {
 			a.spawn(step.name, func() error { return f.book.watch(a.ctx) })

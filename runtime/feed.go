@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 	"unsafe"
 
@@ -12,8 +13,9 @@ import (
 
 // A split's records are handed over in lots of at most this much.
 const (
-	lotRecords = 2048
-	lotBytes   = 256 << 10
+	lotRecords  = 2048
+	lotBytes    = 256 << 10
+	minLotBytes = 4 << 10
 )
 
 // A Feed takes the records of one split, on the goroutine that reads it.
@@ -22,12 +24,14 @@ const (
 // error means that the job no longer wants records, and Read should return it.
 // What was given in that call is still taken.
 type Feed[T, P any] struct {
-	own       lot[T, P]
-	footprint func(*T) int
-	ctx       context.Context
-	attempt   *attempt
-	consumer  *mailbox.Mailbox
-	room      chan struct{}
+	own                lot[T, P]
+	footprint          func(*T) int
+	maxItems, maxBytes int
+	ctx                context.Context
+	attempt            *attempt
+	consumer           *mailbox.Mailbox
+	room               chan struct{}
+	backlog            atomic.Int64
 
 	mu     sync.Mutex
 	shared lot[T, P]
@@ -37,9 +41,10 @@ type Feed[T, P any] struct {
 }
 
 type lot[T, P any] struct {
-	items []item[T, P]
-	bad   []BadRecord
-	bytes int
+	items   []item[T, P]
+	bad     []BadRecord
+	parents []parent
+	bytes   int
 }
 
 type item[T, P any] struct {
@@ -75,15 +80,35 @@ func (f *Feed[T, P]) AddAt(v T, next P, time int64) error {
 	if f.footprint != nil {
 		f.own.bytes += f.footprint(&f.own.items[len(f.own.items)-1].value)
 	}
-	if f.own.full() {
+	if f.full(&f.own) {
 		return f.Flush()
 	}
 	return nil
 }
 
-func (l *lot[T, P]) full() bool {
-	return len(l.items) >= min(lotRecords, lotBytes/int(unsafe.Sizeof(l.items[0]))+1) || l.bytes >= lotBytes
+func (f *Feed[T, P]) full(l *lot[T, P]) bool {
+	return len(l.items) >= f.maxItems || l.bytes >= f.maxBytes
 }
+
+// newFeed returns one of so many feeds, whose three lots each share a part of the memory budget.
+func newFeed[T, P any](ctx context.Context, t *task, footprint func(*T) int, feeds int) *Feed[T, P] {
+	size := min(max(int(t.attempt.config.memory/exchangeShare)/(3*feeds), minLotBytes), lotBytes)
+	return &Feed[T, P]{
+		footprint: footprint, ctx: ctx, attempt: t.attempt, consumer: t.mailbox, room: make(chan struct{}, 1),
+		maxBytes: size, maxItems: min(lotRecords, size/int(unsafe.Sizeof(item[T, P]{}))+1),
+	}
+}
+
+// Continue gives the trace context that the next record arrived with. Call it
+// just before adding that record.
+func (f *Feed[T, P]) Continue(from Trace) {
+	if from.Parent != "" && f.attempt.tracer != nil {
+		f.own.parents = append(f.own.parents, parent{len(f.own.items), from})
+	}
+}
+
+// SetBacklog says how many records the split has yet to read.
+func (f *Feed[T, P]) SetBacklog(records int64) { f.backlog.Store(records) }
 
 // Reject hands over input that could not be decoded.
 func (f *Feed[T, P]) Reject(bad BadRecord, next P) error {
@@ -139,14 +164,21 @@ func (f *Feed[T, P]) offer(force bool) bool {
 	case len(f.shared.items) == 0:
 		f.own, f.shared = f.shared, f.own
 		f.consumer.Wake()
-	case force || !f.shared.full() && !f.own.full():
-		f.shared = lot[T, P]{append(f.shared.items, f.own.items...), append(f.shared.bad, f.own.bad...), f.shared.bytes + f.own.bytes}
+	case force || !f.full(&f.shared) && !f.full(&f.own):
+		f.shared.add(&f.own)
 		f.own.reset()
 	default:
 		return false
 	}
 	f.handed += n
 	return true
+}
+
+func (l *lot[T, P]) add(more *lot[T, P]) {
+	for _, p := range more.parents {
+		l.parents = append(l.parents, parent{p.item + len(l.items), p.Trace})
+	}
+	l.items, l.bad, l.bytes = append(l.items, more.items...), append(l.bad, more.bad...), l.bytes+more.bytes
 }
 
 func (l *lot[T, P]) reset() {

@@ -38,7 +38,12 @@ func (j *Job) fit(m *checkpoint.Metadata) (map[*Step]*fit, error) {
 	fits := map[*Step]*fit{}
 	for _, step := range j.steps {
 		fits[step] = &fit{saved: &checkpoint.Step{}, outbox: &outbox{}, edges: map[string]*edge{},
-			successor: func(state string) string { return j.config.successor(stateName{step.name, state}) }}
+			successor: func(state string) string {
+				if state == causesName && step.causes == nil {
+					return "" // tracing has been turned off
+				}
+				return j.config.successor(stateName{step.name, state})
+			}}
 	}
 	var errs []error
 	for i := 0; m != nil && i < len(m.Steps); i++ {

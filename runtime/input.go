@@ -100,10 +100,12 @@ func (in *In[T]) shape() codec.Shape { return in.codec.Shape() }
 
 // receiver returns the function that processes a batch until it is done or the task is interrupted.
 func (in *In[T]) receiver(s *Subtask, e *edge) func(exchange.Payload) {
-	t, handle := s.task, s.handlers[e.index].(func(T))
+	var current *exchange.Batch[T]
+	t, handle := s.task, traceReceive(s, e, s.handlers[e.index].(func(T)), func() *exchange.Traced { return current.Trace() })
 	keyed, timeless := e.route == exchange.Keyed, !e.from.timed
 	return func(payload exchange.Payload) {
 		b := payload.(*exchange.Batch[T])
+		current = b
 		for first := b.Next; b.Next < len(b.Records); {
 			i := b.Next
 			r := &b.Records[i]
@@ -152,7 +154,12 @@ func (in *In[T]) sender(s *Subtask, e *edge, clone func(T) T) func(T) {
 	t := s.task
 	w := exchange.NewWriter(t, in.codec, t.attempt.channels[e][t.index], t.index)
 	s.outputs, t.outputs = append(s.outputs, w), append(t.outputs, w)
-	switch e.route {
+	return traceSend(t, w, in.router(s, e.route, w, clone))
+}
+
+func (in *In[T]) router(s *Subtask, route exchange.Route, w *exchange.Writer[T], clone func(T) T) func(T) {
+	t := s.task
+	switch route {
 	case exchange.Keyed:
 		var key []byte
 		return func(v T) {

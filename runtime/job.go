@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir-stream/weir/checkpoint"
-	"github.com/weir-stream/weir/internal/stored"
+	"github.com/weir-stream/weir/traces"
 )
 
 // A Job is a graph of steps. Build it from one goroutine, before the first
@@ -22,11 +23,13 @@ type Job struct {
 	stats   checkpoint.StatsTracker
 	calls   chan func(*attempt)
 
-	mu        sync.Mutex
-	status    Status
-	restoring *stored.Restore
-	stop      func()        // nil unless Run is under way
-	ended     chan struct{} // closed when the current, or else the first, Run returns
+	mu      sync.Mutex
+	status  Status
+	current *attempt // while one is running
+	spans   *traces.Dispatcher
+	shed    atomic.Int64
+	stop    func()        // nil unless Run is under way
+	ended   chan struct{} // closed when the current, or else the first, Run returns
 }
 
 // NewJob returns an empty job. Its checkpoints are known by its name.
@@ -74,6 +77,13 @@ func (j *Job) Run(ctx context.Context) (err error) {
 	if err := j.Check(); err != nil {
 		return err
 	}
+	for _, o := range j.config.observers {
+		ended, refusal := j.observe(ctx, o)
+		if refusal != nil {
+			return fmt.Errorf("job %q: %w", j.name, refusal)
+		}
+		defer func() { ended(err) }()
+	}
 	r := &run{job: j, config: &j.config, chains: j.chains, logger: j.config.logger.With("job", j.name), restarter: restarter{config: &j.config}}
 	if err := r.execute(ctx); err != nil {
 		return fmt.Errorf("job %q: %w", j.name, err)
@@ -101,7 +111,7 @@ func (j *Job) finish(err error) {
 		} else if s.Phase != Finished {
 			s.Phase = Stopped
 		}
-		j.stop, j.restoring = nil, nil
+		j.stop, j.current = nil, nil
 		close(j.ended)
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/statebackend"
@@ -27,6 +28,12 @@ type config struct {
 	clock       Clock
 	reporters   []traces.Reporter
 	detail      checkpoint.Detail
+	observers   []Observer
+
+	tracing    bool
+	traceRatio float64
+	spanRate   int64
+	provider   trace.TracerProvider
 
 	location    string
 	restoreFrom string
@@ -63,6 +70,7 @@ func defaults() config {
 		clock:       wallClock{},
 		policy:      checkpoint.Policy{Interval: 10 * time.Second, Timeout: 10 * time.Minute, Tolerance: -1, Patience: 10 * time.Minute},
 		retain:      1,
+		spanRate:    defaultSpanRate,
 		stopTimeout: 20 * time.Second,
 		restarts:    ExponentialDelay(3, 10*time.Minute, 100*time.Millisecond, 2*time.Second),
 		bad:         Stop(),
@@ -87,6 +95,7 @@ func (c *config) check() error {
 	require(c.stopTimeout > 0, "stop timeout is %v (use a positive duration)", c.stopTimeout)
 	require(c.retain >= 1, "%d checkpoints are to be retained (keep at least one)", c.retain)
 	require(c.mode <= Unaligned, "checkpoint mode %d is unknown (use Auto, Aligned or Unaligned)", c.mode)
+	require(c.traceRatio >= 0 && c.traceRatio <= 1, "the ratio of traced records is %v (use 0 to 1)", c.traceRatio)
 	require(c.logger != nil, "logger is %v (leave the option out, or use slog.DiscardHandler)", c.logger)
 	require(c.restoreFrom == "" || c.location != "", "%s needs a location of the job's own (add runtime.Checkpoints)", "runtime.RestoreFrom")
 	return errors.Join(errs...)

@@ -98,7 +98,7 @@ func (o *Out[T]) Emitter(s *Subtask) *Emitter[T] {
 			next := t.subtask(edge.to)
 			s.next = append(s.next, next)
 			t.counters = append(t.counters, counter{n: &e.count, total: &edge.to.in})
-			targets, places = append(targets, next.handlers[edge.index].(func(T))), append(places, next.place)
+			targets, places = append(targets, traceStep(next, next.handlers[edge.index].(func(T)))), append(places, next.place)
 		} else {
 			// A key function that fails is the consumer's.
 			t.names = append(t.names, edge.to.name)
@@ -120,6 +120,7 @@ func (o *Out[T]) Emitter(s *Subtask) *Emitter[T] {
 	case o.rejects != nil:
 		e.next = o.rejects.fallback(s)
 	}
+	e.next = traceResults(s, e.next)
 	return e
 }
 

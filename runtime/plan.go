@@ -13,12 +13,14 @@ import (
 // A chain is steps that share a task, upstream first.
 type chain []*Step
 
-func (c chain) String() string {
+func (c chain) String() string { return strings.Join(c.names(), " > ") }
+
+func (c chain) names() []string {
 	names := make([]string, len(c))
 	for i, s := range c {
 		names[i] = s.name
 	}
-	return strings.Join(names, " > ")
+	return names
 }
 
 // plan checks the graph, settles each step's parallelism, and cuts it into chains.
@@ -65,6 +67,7 @@ func (j *Job) checkStep(s *Step, earlier []*Step) {
 		s.Refuse(errors.New("it publishes when a checkpoint completes, and the job takes none (add the option runtime.Checkpoints, or --checkpoints)"))
 	}
 	s.checkInputs()
+	s.keepCauses()
 	if s.waitsFor(s, len(j.steps)) {
 		s.Refuse(errors.New("it would wait for itself (give runtime.After streams from different sources)"))
 	}

@@ -14,6 +14,8 @@ import (
 type reader interface {
 	// read emits records until it is interrupted, and reports whether it did anything.
 	read() bool
+	// lag returns the split that holds time back, and the records yet to be read.
+	lag() (split string, backlog int64)
 	// release lets a source that was held start reading.
 	release()
 	// drain ends the input where it is.
@@ -82,6 +84,7 @@ func startReader[T, P any](s *sourceStep[T, P], sub *Subtask) {
 		sourceStep: s, sub: sub, task: t, book: t.attempt.fits[s.step].book.(*splitBook[T, P]),
 		records: s.out.Emitter(sub), rejects: s.bad.Emitter(sub), news: true,
 	}
+	r.records.next = traceSource(r, r.records.next)
 	r.ctx, r.cancel = context.WithCancelCause(sub.Context())
 	r.book.subscribe(t.index, func() { sub.Post(func() { r.news = true }) })
 	r.held = t.attempt.holds[s.step] != nil
@@ -108,8 +111,9 @@ func (r *splitReader[T, P]) position() string {
 func (r *splitReader[T, P]) collect(finished int) {
 	var dealt []progress[P]
 	dealt, r.waiting = r.book.collect(r.task.index, finished)
+	feeds := (len(r.open) + len(dealt)) * r.step.parallelism
 	for _, p := range dealt {
-		feed := &Feed[T, P]{footprint: r.footprint, ctx: r.ctx, attempt: r.task.attempt, consumer: r.task.mailbox, room: make(chan struct{}, 1)}
+		feed := newFeed[T, P](r.ctx, r.task, r.footprint, feeds)
 		r.open = append(r.open, &openSplit[T, P]{Split: p.Split, time: newSplitTime(p.Watermark, r.timing.disorder), feed: feed})
 		r.task.attempt.spawn(r.step.name, func() error {
 			ctx, cancel := context.WithCancel(r.ctx)
@@ -201,7 +205,7 @@ func (r *splitReader[T, P]) finish(i int) {
 
 func (r *splitReader[T, P]) emit(s *openSplit[T, P]) {
 	t, items, timed, timeOf := r.task, s.lot.items, r.step.timed, r.timing.timeOf
-	t.busy()
+	t.armLinger()
 	t.setTime(t.watermark, false)
 	r.current = s
 	for s.next < len(items) {
@@ -280,6 +284,16 @@ func (r *splitReader[T, P]) tick() {
 	if r.stopTick = nil; len(r.open) > 0 {
 		r.stopTick = r.task.attempt.config.clock.AfterFunc(timeTick, func() { r.sub.Post(r.tick) })
 	}
+}
+
+func (r *splitReader[T, P]) lag() (split string, backlog int64) {
+	slowest := int64(End)
+	for _, s := range r.open {
+		if backlog += s.feed.backlog.Load(); r.step.timed && !s.time.idle && s.time.watermark() < slowest {
+			split, slowest = s.ID, s.time.watermark()
+		}
+	}
+	return split, backlog
 }
 
 func (r *splitReader[T, P]) release() { r.held = false }

@@ -1,6 +1,11 @@
 package runtime
 
-import "time"
+import (
+	"errors"
+	"time"
+
+	"github.com/weir-stream/weir/checkpoint"
+)
 
 // A RestartStrategy decides whether a failed job starts again from its last
 // checkpoint, and after what delay. It is given the time of each failure of this
@@ -51,12 +56,21 @@ func doubled(d time.Duration, times int, longest time.Duration) time.Duration {
 type restarter struct {
 	config      *config
 	failures    []time.Time
-	outages     int
+	outages     int // since the last checkpoint
 	outageStart time.Time
+	ofStorage   bool
 }
 
-// progressed ends an outage.
-func (r *restarter) progressed() { r.outages = 0 }
+// healthyAfter is how long an attempt must last to end an outage. A checkpoint
+// does not show that: it may complete while a source still dials a dead server.
+const healthyAfter = 2 * time.Minute
+
+// progressed follows a completed checkpoint.
+func (r *restarter) progressed() {
+	if r.outages = 0; r.ofStorage {
+		r.outageStart = time.Time{}
+	}
+}
 
 // after decides about err, from trouble that has lasted since a given time.
 func (r *restarter) after(err error, since, now time.Time) (time.Duration, bool) {
@@ -66,9 +80,9 @@ func (r *restarter) after(err error, since, now time.Time) (time.Duration, bool)
 	case !isOutage(err):
 		r.failures = append(r.failures, now)
 		return r.config.restarts(r.failures)
-	case r.outages == 0:
+	case r.outageStart.IsZero():
 		r.outageStart = since
 	}
-	r.outages++
+	r.outages, r.ofStorage = r.outages+1, errors.Is(err, checkpoint.ErrUnavailable)
 	return doubled(10*time.Millisecond, r.outages-1, 5*time.Second), now.Sub(r.outageStart) < r.config.policy.Patience
 }

@@ -120,7 +120,7 @@ func (r *restore) end(cause error) {
 
 func (r *restore) report() {
 	r.reported = true
-	if r.objects != nil {
+	if r.objects != nil && r.attempt.dir != nil {
 		r.stats.RemoteReadWait = r.objects.Waited()
 		seen := map[string]bool{}
 		for i := range r.stats.Subtasks {

@@ -24,6 +24,7 @@ type run struct {
 	chains    []chain
 	logger    *slog.Logger
 	spans     *traces.Dispatcher
+	tracer    *tracer              // nil unless records are traced
 	storage   *checkpoint.Storage  // nil without a location
 	foreign   *checkpoint.Location // for RestoreFrom
 	restarter restarter
@@ -39,6 +40,8 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.close(ctx)) }()
+	r.tracer = r.newTracer()
+	r.job.update(func(*Status) { r.job.spans = r.spans })
 	where := "none"
 	if c.location != "" {
 		location, err := checkpoint.OpenLocation(ctx, c.location, c.policy.Patience)
@@ -79,7 +82,14 @@ func (r *run) restartAfter(ctx context.Context, a *attempt, err error) bool {
 			since = first
 		}
 	}
-	delay, restart := r.restarter.after(err, since, now)
+	if a.checkpoints.Coordinator != nil && now.Sub(a.restore.stats.Start) >= min(r.config.policy.Patience, healthyAfter) {
+		r.restarter.outageStart = time.Time{}
+	}
+	var delay time.Duration
+	var restart bool
+	if failed := guard(func() error { delay, restart = r.restarter.after(err, since, now); return nil }); failed != nil {
+		r.logger.Error("the restart strategy failed", "error", failed)
+	}
 	if !restart {
 		return false
 	}
@@ -108,7 +118,7 @@ func (r *run) fenced(ctx context.Context) error {
 
 // report sends a span of the job's own to its reporters.
 func (r *run) report(span traces.Span) {
-	span.Attributes = append(span.Attributes, traces.String("<job_name>", r.job.name))
+	span.Attributes = append(slices.Clip(span.Attributes), traces.String("<job_name>", r.job.name))
 	if r.jobID != "" {
 		span.Attributes = append(span.Attributes, traces.String("<job_id>", r.jobID), traces.String("jobId", r.jobID))
 	}

@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/internal/stored"
@@ -42,6 +46,10 @@ type Sink[T any] struct {
 	Volatile bool
 	// State declares operator state for writers to bind.
 	State []UnkeyedState
+	// Attributes are put on its span of a traced record.
+	Attributes []attribute.KeyValue
+	// Datasets name what is written.
+	Datasets []Dataset
 	// Close is called when Run ends.
 	Close func() error
 }
@@ -156,6 +164,8 @@ type sinkStep struct {
 func Write[T any](stream Stream[T], name string, sink Sink[T]) *Step {
 	step := NewStep(stream.Job(), name)
 	step.sink = &sinkStep{sink.Check, sink.Group, sink.Publish, sink.Close, sink.Volatile}
+	step.datasets, step.record = sink.Datasets, reflect.TypeFor[T]()
+	step.spanOptions = []trace.SpanStartOption{trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(sink.Attributes...)}
 	step.KeepUnkeyed(sink.State...)
 	if sink.Open == nil {
 		step.Refuse(errors.New("its sink needs an Open function"))

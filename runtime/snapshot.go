@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/weir-stream/weir/checkpoint"
@@ -74,8 +73,7 @@ func (t *task) passBarrier() {
 
 // settled reports whether the input so far has had all its effects.
 func (t *task) settled() bool {
-	return t.watermark <= t.subtasks[0].watermark && !t.timerDue(statebackend.EventTime) && !t.timerDue(statebackend.ProcessingTime) &&
-		!slices.ContainsFunc(t.subtasks, func(s *Subtask) bool { return s.busy })
+	return t.watermark <= t.subtasks[0].watermark && !t.timerDue(statebackend.EventTime) && !t.timerDue(statebackend.ProcessingTime) && !t.isBusy()
 }
 
 // capture does what must happen between two records. Keyed state is only frozen.
@@ -112,7 +110,12 @@ func (s *snapshot) capture(inFlight []exchange.InFlight) {
 		}
 	}
 	if t.store != nil {
-		s.keyed = t.store.Snapshot(t.watermark)
+		// A restored step learns anew that its input has ended, since there may be more by then.
+		reached := int64(Beginning)
+		if head.timed {
+			reached = min(t.watermark, End-1)
+		}
+		s.keyed = t.store.Snapshot(reached)
 	}
 }
 

@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
+
+	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/weir-stream/weir/codec"
 )
@@ -42,6 +45,10 @@ type Source[T, P any] struct {
 	Completed func(ctx context.Context, splits []Split[P]) error
 	// Describe words a position for an error.
 	Describe func(Split[P]) string
+	// Attributes are put on the first span of a traced record, given the position after it.
+	Attributes func(Split[P]) []attribute.KeyValue
+	// Datasets name what is read.
+	Datasets []Dataset
 	// Close is called when Run ends.
 	Close func() error
 }
@@ -118,7 +125,7 @@ type sourceStep[T, P any] struct {
 func Read[T, P any](job *Job, name string, src Source[T, P], timing ...Timing[T]) Stream[T] {
 	step := NewStep(job, name)
 	s := &sourceStep[T, P]{Source: src, step: step, out: Output[T](step, ""), bad: badOutput(step)}
-	step.source = s
+	step.source, step.datasets, step.record = s, src.Datasets, reflect.TypeFor[T]()
 	if step.timed = len(timing) > 0; step.timed {
 		s.timing = timing[0]
 	}

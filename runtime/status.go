@@ -24,6 +24,7 @@ func (p Phase) String() string {
 // Status is how a job is doing.
 type Status struct {
 	Phase Phase
+	JobID string // the same for as long as the checkpoint location lasts
 	// The last checkpoint that this process completed, and when it was triggered.
 	LastCheckpointID  int64
 	LastCheckpoint    time.Time
@@ -33,7 +34,12 @@ type Status struct {
 	Restarts  int
 	// A restored job runs while its state is downloaded and verified behind it.
 	Downloaded, ToDownload int64
-	Steps                  []StepStatus
+	// BufferedBytes is the state that is in memory.
+	BufferedBytes int64
+	// Spans that reporters lost in this Run, and records not traced because of [MaxSpanRate].
+	DroppedSpans, ShedTraces int64
+	Steps                    []StepStatus
+	Tasks                    []TaskStatus
 }
 
 // StepStatus counts a step's records in this process, replayed ones included.
@@ -53,8 +59,16 @@ func (j *Job) Status() Status {
 	if !s.LastCheckpoint.IsZero() {
 		s.LastCheckpointAge = time.Since(s.LastCheckpoint)
 	}
-	if j.restoring != nil {
-		s.Downloaded, s.ToDownload = j.restoring.Progress()
+	if s.ShedTraces = j.shed.Load(); j.spans != nil {
+		s.DroppedSpans = j.spans.Dropped()
+	}
+	if a := j.current; a != nil {
+		if s.BufferedBytes = a.memory.Buffered(); a.restore.objects != nil {
+			s.Downloaded, s.ToDownload = a.restore.objects.Progress()
+		}
+		for _, t := range a.tasks {
+			s.Tasks = append(s.Tasks, t.meter.read())
+		}
 	}
 	for _, step := range j.steps {
 		s.Steps = append(s.Steps, StepStatus{step.name, step.parallelism, step.source != nil, step.sink != nil,

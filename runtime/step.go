@@ -3,8 +3,11 @@ package runtime
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync/atomic"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir-stream/weir/codec"
 	"github.com/weir-stream/weir/runtime/internal/exchange"
@@ -32,6 +35,11 @@ type Step struct {
 	timed    bool  // its records have event time
 	needTime bool  // every input must be timed
 	head     *Step // of its chain
+
+	datasets    []Dataset
+	record      reflect.Type
+	spanOptions []trace.SpanStartOption
+	causes      *statebackend.ValueState[[]cause]
 
 	in, out, late, bad atomic.Int64
 }

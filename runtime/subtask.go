@@ -113,7 +113,8 @@ func (s *Subtask) SetPaused(paused bool) {
 	}
 }
 
-// SetBusy says whether the subtask has work under way elsewhere, which [Job.Settle] waits for.
+// SetBusy says whether the subtask has work under way elsewhere. While it
+// has, it does not count as idle, and [Job.Settle] waits for it.
 func (s *Subtask) SetBusy(busy bool) { s.busy = busy }
 
 // OnWatermark has f called when the input's watermark rises, after the timers

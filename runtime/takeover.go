@@ -10,6 +10,8 @@ import (
 
 	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/internal/stored"
+	"github.com/weir-stream/weir/runtime/internal/exchange"
+	"github.com/weir-stream/weir/statebackend"
 )
 
 // An origin is the checkpoint that an attempt starts from.
@@ -28,6 +30,9 @@ func (o origin) id() int64 {
 // takeOver checks everything that could refuse the start, and only then claims
 // the location, so that a refused start leaves a running job alone.
 func (a *attempt) takeOver(ctx context.Context) (err error) {
+	limit := max(a.config.policy.Patience, a.config.policy.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("the start has stalled for %v", limit))
+	defer cancel()
 	parent := a.config.scratchParent()
 	if a.config.stateDir != "" {
 		parent = filepath.Join(parent, "job-"+url.QueryEscape(a.job.name))
@@ -132,11 +137,25 @@ func (a *attempt) openSource(ctx context.Context, step *Step, from origin) (err 
 	if f.book, err = step.source.open(ctx, saved); err != nil {
 		return err
 	}
-	if id, ok := f.book.discovered(); ok && from.checkpoint != nil && from.checkpoint.Finished {
+	if id, ok := f.book.discovered(); ok && from.checkpoint != nil && (from.checkpoint.Finished || step.timed && a.timeEndedBelow(step)) {
 		return &StepError{Step: step.name, Subtask: -1, Err: Permanent(fmt.Errorf(
-			"%s is new, but the job has already finished and fired its last timers (use a new checkpoint location, or watch for input from the start)", id))}
+			"%s is new, but the job has already reached the end of its input and fired its last timers (use a new checkpoint location, or watch for input from the start)", id))}
 	}
 	return nil
+}
+
+// timeEndedBelow reports whether a keyed step that a source's time reaches was saved after event time had ended.
+func (a *attempt) timeEndedBelow(source *Step) bool {
+	below := map[*Step]bool{source: true}
+	for _, step := range a.job.steps {
+		below[step] = below[step] || slices.ContainsFunc(step.edges, func(e *edge) bool { return below[e.from] && e.route != exchange.Broadcast })
+		for _, sub := range a.fits[step].saved.Subtasks {
+			if below[step] && sub.Keyed != nil && slices.ContainsFunc(sub.Keyed.Groups, func(g statebackend.GroupTimes) bool { return g[0] == End-1 }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // republish finishes what the restored checkpoint's own process may not have.

@@ -25,6 +25,12 @@ type task struct {
 	mailbox *mailbox.Mailbox
 	store   *statebackend.Store // nil unless the head is keyed
 
+	// While a traced record is being handled, trace has its span.
+	trace     context.Context
+	spansLeft int
+	effect    effect
+
+	meter    meter
 	attempt  *attempt
 	chain    chain
 	index    int // among the chain's tasks
@@ -42,7 +48,8 @@ type task struct {
 	position  func() string
 
 	watermark  int64 // of the input; the head learns of it once its timers have fired
-	idle       bool
+	inputIdle  bool
+	idle       bool // as announced
 	replaying  bool
 	congested  bool
 	pauses     int
@@ -60,8 +67,9 @@ type task struct {
 
 func newTask(a *attempt, c chain, index int) *task {
 	t := &task{attempt: a, chain: c, index: index, id: len(a.tasks), mailbox: mailbox.New(), time: Beginning, watermark: Beginning, unfinished: len(c)}
+	t.names = c.names()
+	t.meter.start(c, index)
 	for place, step := range c {
-		t.names = append(t.names, step.name)
 		t.subtasks = append(t.subtasks, &Subtask{
 			task: t, step: step, place: place, watermark: Beginning, emitted: Beginning,
 			handlers: make([]any, len(step.edges)), emitters: map[outlet]any{},
@@ -136,7 +144,7 @@ func (t *task) loop() error {
 
 func (t *task) wait() {
 	if !t.mailbox.Interrupted() { // a wait within a callback may have used up the wake-up
-		t.mailbox.Wait()
+		t.sleep(t.congested)
 	}
 }
 
@@ -169,7 +177,7 @@ func (t *task) receive() bool {
 	if !ok {
 		return false
 	}
-	if t.busy(); batch != nil {
+	if t.armLinger(); batch != nil {
 		t.receivers[edge](batch)
 	}
 	t.received += int64(t.gate.Settle())
@@ -177,8 +185,8 @@ func (t *task) receive() bool {
 	return true
 }
 
-// busy precedes work that may leave a batch unfilled.
-func (t *task) busy() {
+// armLinger precedes work that may leave a batch unfilled.
+func (t *task) armLinger() {
 	if !t.lingering {
 		t.lingering = true
 		t.lingerer.Reset(linger)
@@ -186,7 +194,14 @@ func (t *task) busy() {
 }
 
 func (t *task) setTime(watermark int64, idle bool) {
-	if t.watermark = max(t.watermark, watermark); idle != t.idle {
+	t.watermark, t.inputIdle = max(t.watermark, watermark), idle
+	t.announceIdleness()
+}
+
+// announceIdleness lets later steps go on without this task, but only once it
+// has nothing more to emit for the time that it has reached.
+func (t *task) announceIdleness() {
+	if idle := t.inputIdle && t.watermark <= t.subtasks[0].watermark && !t.isBusy(); idle != t.idle {
 		t.idle = idle
 		for _, s := range t.subtasks {
 			for _, out := range s.outputs {
@@ -194,6 +209,10 @@ func (t *task) setTime(watermark int64, idle bool) {
 			}
 		}
 	}
+}
+
+func (t *task) isBusy() bool {
+	return slices.ContainsFunc(t.subtasks, func(s *Subtask) bool { return s.busy })
 }
 
 // present is the earliest event time that is not late, for what has no time of its own.
@@ -205,12 +224,11 @@ func (t *task) present() int64 {
 }
 
 func (t *task) flush() {
+	t.announceIdleness()
 	for _, out := range t.outputs {
 		out.Flush()
 	}
-	for i := range t.counters {
-		t.counters[i].publish()
-	}
+	t.publish()
 }
 
 // Congested implements [exchange.Producer].
@@ -224,7 +242,7 @@ func (t *task) Await() {
 	if t.attempt.ctx.Err() != nil {
 		t.unwind(context.Cause(t.attempt.ctx))
 	}
-	t.mailbox.Wait()
+	t.sleep(true)
 }
 
 // unwind leaves user code. The failure sticks even if that code recovers.
@@ -280,6 +298,7 @@ func (t *task) open() error {
 		}
 	}
 	head := t.subtasks[0]
+	traceTimers(head)
 	for _, e := range head.step.edges {
 		t.receivers = append(t.receivers, e.input.receiver(head, e))
 	}
@@ -299,9 +318,7 @@ func (t *task) close() {
 			}
 		}
 	}
-	for i := range t.counters {
-		t.counters[i].publish()
-	}
+	t.publish()
 	if t.stopAlarm != nil {
 		t.stopAlarm()
 	}

@@ -37,7 +37,7 @@ func (t *task) fireTimers(clock statebackend.Clock) bool {
 		}
 		return false
 	}
-	t.busy()
+	t.armLinger()
 	head, until := t.subtasks[0], t.dueUntil(clock)
 	for t.store.NextTimer(clock) <= until {
 		if timer, at := t.store.PopTimer(clock, until); timer != nil && head.onTimer != nil {

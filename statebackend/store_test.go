@@ -368,6 +368,17 @@ func TestRepeatedRescalingLeavesNoDebt(t *testing.T) {
 	}
 }
 
+func TestSmallFlushesDoNotPileUp(t *testing.T) {
+	value := Value[int]("v")
+	r := newRig(t, 64<<20, value)
+	for key := range 200 {
+		value.Set(r.at(key), key)
+		if files := len(r.snapshot()()[0].Instances[0].Files); files > 40 {
+			t.Fatalf("after %d snapshots there are %d files", key, files)
+		}
+	}
+}
+
 func TestBuffersStayWithinTheBudget(t *testing.T) {
 	const budget = 4 << 20
 	list, timer := List[int]("l"), Timer("t", EventTime)

@@ -21,6 +21,9 @@ func Timer(name string, clock Clock) *TimerState {
 	return &TimerState{declaration{name: name, kind: KindTimer, clock: clock}}
 }
 
+// Clock returns the clock that the timer goes by.
+func (t *TimerState) Clock() Clock { return t.clock }
+
 // Set adds a time for the current key. Setting one twice fires once.
 func (t *TimerState) Set(c Scope, at int64) {
 	s := c.Store()

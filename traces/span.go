@@ -22,6 +22,8 @@ type Span struct {
 	// Failure says why the work failed. It is empty on success.
 	Failure  string
 	Children []Span
+	// Position is set on the spans of traced records.
+	Position Position
 }
 
 // Duration returns how long the work took.

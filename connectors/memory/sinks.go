@@ -20,7 +20,7 @@ func ToFunc[T any](f func(ctx context.Context, v T) error) runtime.Sink[T] {
 		return runtime.Writer[T]{Write: func(v T) error {
 			mu.Lock()
 			defer mu.Unlock()
-			return f(s.Context(), v)
+			return f(s.RecordContext(), v)
 		}}, nil
 	}}
 }

@@ -48,31 +48,54 @@ func (d *Driver) walk(ctx context.Context, prefix string, visit func(key, name s
 	if _, err := d.file(ctx, dir+"x"); err != nil {
 		return err
 	}
-	bases, err := d.fs.List(d.fs.PathJoin(d.root, dir))
+	// If a file went while the directory was read, what replaced it may have been missed.
+	entries, torn, err := d.readDir(dir, stem)
+	for again := 0; torn && again < 8; again++ {
+		entries, torn, err = d.readDir(dir, stem)
+	}
 	if err != nil {
 		return unlessGone(err)
 	}
-	for _, base := range bases {
-		name := d.fs.PathJoin(d.root, dir, base)
-		base, temporary := tempTarget(base)
-		if !strings.HasPrefix(base, stem) {
-			continue
-		}
-		var info fs.FileInfo
-		if !temporary {
-			info, err = d.fs.Stat(name)
-		}
-		switch {
-		case temporary, err == nil && !info.IsDir():
-			err = visit(dir+base, name, info)
-		case err == nil:
-			err = d.walk(ctx, dir+base+"/", visit)
+	for _, e := range entries {
+		if e.info != nil && e.info.IsDir() {
+			err = d.walk(ctx, dir+e.base+"/", visit)
+		} else {
+			err = visit(dir+e.base, e.name, e.info)
 		}
 		if err = unlessGone(err); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+type dirEntry struct {
+	base, name string
+	info       fs.FileInfo
+}
+
+func (d *Driver) readDir(dir, stem string) (entries []dirEntry, torn bool, err error) {
+	bases, err := d.fs.List(d.fs.PathJoin(d.root, dir))
+	if err != nil {
+		return nil, false, err
+	}
+	for _, base := range bases {
+		e := dirEntry{name: d.fs.PathJoin(d.root, dir, base)}
+		var temporary bool
+		if e.base, temporary = tempTarget(base); !strings.HasPrefix(e.base, stem) {
+			continue
+		}
+		if !temporary {
+			if e.info, err = d.fs.Stat(e.name); unlessGone(err) != nil {
+				return nil, false, err
+			} else if err != nil {
+				torn = true
+				continue
+			}
+		}
+		entries = append(entries, e)
+	}
+	return entries, torn, nil
 }
 
 // unlessGone forgives a file that is not there, as after a concurrent delete.

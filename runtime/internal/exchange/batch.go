@@ -34,6 +34,22 @@ type Batch[T any] struct {
 	Keys    []byte
 	Next    int // the first record that is not yet processed
 	bytes   int
+	traces  []Traced // of the few records that have one, from Next on
+}
+
+// Traced is the trace context of one record.
+type Traced struct {
+	Parent, State string
+	Sent          int64 // Unix nanoseconds
+	record        int
+}
+
+// Trace returns, once, the context of the record before Next, or nil.
+func (b *Batch[T]) Trace() (t *Traced) {
+	if len(b.traces) > 0 && b.traces[0].record == b.Next-1 {
+		t, b.traces = &b.traces[0], b.traces[1:]
+	}
+	return t
 }
 
 // Key returns the encoded key of record i.

@@ -46,6 +46,9 @@ type Output interface {
 
 // A Writer gathers one producer's records on one edge into batches.
 type Writer[T any] struct {
+	// Trace, if set, goes with what is written.
+	Trace *Traced
+
 	producer  Producer
 	codec     *codec.Codec[T]
 	flat      bool
@@ -98,6 +101,10 @@ func (w *Writer[T]) Write(consumer int, v *T, time int64, hash uint64, key []byt
 		b.Keys = append(b.Keys, key[:8]...)
 	} else {
 		b.Keys = append(b.Keys, key...)
+	}
+	if w.Trace != nil {
+		w.Trace.record = len(b.Records)
+		b.traces = append(b.traces, *w.Trace)
 	}
 	b.Records = append(b.Records, Record[T]{*v, time, hash, len(b.Keys)})
 	b.bytes += int(unsafe.Sizeof(Record[T]{})) + len(key)

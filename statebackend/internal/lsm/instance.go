@@ -146,6 +146,8 @@ type ingestion struct {
 	paths []string
 	w     *sstable.Writer
 	size  int
+	// span stretches the tables over every key, so that they are compacted with all others.
+	span bool
 }
 
 func (g *ingestion) add(key, value []byte, deleted bool) error {
@@ -181,6 +183,9 @@ func (g *ingestion) startTable() error {
 	}
 	g.paths = append(g.paths, path)
 	g.w = sstable.NewWriter(objstorageprovider.NewFileWritable(f), in.options.MakeWriterOptions(0, in.db.TableFormat()))
+	if g.span && len(g.paths) == 1 {
+		return g.w.Delete([]byte{0})
+	}
 	return nil
 }
 
@@ -193,6 +198,11 @@ func (g *ingestion) closeTable() error {
 }
 
 func (g *ingestion) finish() error {
+	if g.span && g.w != nil {
+		if err := g.w.Delete(groupEnd(255)); err != nil {
+			return err
+		}
+	}
 	if err := g.closeTable(); err != nil || len(g.paths) == 0 {
 		return err
 	}

@@ -73,6 +73,7 @@ func (s *Store) flush(f *buffer.Frozen) error {
 		if err := s.awaitCompaction(in); err != nil {
 			return err
 		}
+		ingestions[in].span = in.fragmented()
 	}
 	var g *ingestion
 	for change := range f.Changes() {
@@ -100,6 +101,16 @@ func (s *Store) refresh() {
 	for _, in := range s.instances {
 		in.refresh()
 	}
+}
+
+// fragmented reports whether the instance has too many small tables. Pebble
+// never merges tables that do not overlap, as flushes of a few keys do not.
+func (in *instance) fragmented() bool {
+	if in.db == nil {
+		return false
+	}
+	total := in.db.Metrics().Total()
+	return total.TablesCount > 8+total.TablesSize/(tableSize/16)
 }
 
 func (s *Store) awaitCompaction(in *instance) error {

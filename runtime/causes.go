@@ -1,0 +1,144 @@
+package runtime
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/weir-stream/weir/runtime/internal/exchange"
+	"github.com/weir-stream/weir/statebackend"
+)
+
+// A step with timers, or with two keyed inputs, emits results long after the
+// records that caused them. So it keeps, as state of its own under each key, a
+// sample of the traced records that it has seen, and links results to those.
+const (
+	causesName = "weir.causes"
+	maxCauses  = 16
+	causesTTL  = time.Hour
+)
+
+type cause struct {
+	Trace Trace
+	Time  int64
+	Input int
+}
+
+// An effect is a callback whose results may have earlier causes.
+type effect struct {
+	pending bool // they have not been looked up
+	timer   bool
+	until   int64 // a timer's causes are no later
+	input   int   // a record's causes came by another input
+	span    trace.Span
+}
+
+func (e *edge) inputNumber() int {
+	return slices.IndexFunc(e.to.edges, func(other *edge) bool { return other.input == e.input })
+}
+
+func (s *Step) joins() bool {
+	first := -1
+	for _, e := range s.edges {
+		if e.route == exchange.Keyed && first < 0 {
+			first = e.inputNumber()
+		} else if e.route == exchange.Keyed && e.inputNumber() != first {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Step) keepCauses() {
+	hasTimer := slices.ContainsFunc(s.keyed, func(k statebackend.State) bool { _, ok := k.(*statebackend.TimerState); return ok })
+	if s.job.config.tracing && s.key != nil && (hasTimer || s.joins()) {
+		s.causes = statebackend.Value[[]cause](causesName).TTL(causesTTL)
+		s.Keep(s.causes)
+	}
+}
+
+// remember adds the traced record being handled to its key's causes.
+func (t *task) remember(input int) {
+	state := t.chain[0].causes
+	if state == nil || t.trace == nil || t.store.Key() == nil {
+		return
+	}
+	causes, _ := state.Get(t.store)
+	if len(causes) == maxCauses { // keep the oldest, whose window is next, and the newest
+		causes = slices.Delete(causes, maxCauses/2, maxCauses/2+1)
+	}
+	state.Set(t.store, append(causes, cause{traceOf(t.trace), t.time, input}))
+}
+
+// link ties the running callback to its causes. It waits until the callback
+// first emits, so that a timer which only moves itself on does not use them up.
+func (t *task) link() {
+	e := &t.effect
+	if !e.pending {
+		return
+	}
+	e.pending = false
+	head := t.chain[0]
+	causes, _ := head.causes.Get(t.store)
+	var links []trace.Link
+	rest := slices.DeleteFunc(causes, func(c cause) bool {
+		linked := e.timer && c.Time <= e.until || !e.timer && c.Input != e.input
+		if linked {
+			links = append(links, trace.LinkFromContext(c.Trace.into(t.attempt.tracer.root)))
+		}
+		return linked
+	})
+	switch {
+	case len(links) == 0:
+		return
+	case e.timer && len(rest) == 0:
+		head.causes.Clear(t.store)
+	case e.timer:
+		head.causes.Set(t.store, rest)
+	}
+	if t.trace != nil {
+		for _, link := range links {
+			trace.SpanFromContext(t.trace).AddLink(link)
+		}
+	} else if t.attempt.tracer.admit() {
+		// The newest cause is the parent too, so that one trace runs from end to end.
+		t.spansLeft = maxSpans
+		parent := trace.ContextWithRemoteSpanContext(t.attempt.tracer.root, links[len(links)-1].SpanContext)
+		e.span = t.begin(parent, head.name+" result", trace.WithLinks(links...))
+	}
+}
+
+func (t *task) endEffect() {
+	if t.effect.pending = false; t.effect.span != nil {
+		t.effect.span.End()
+		t.effect.span, t.trace = nil, nil
+	}
+}
+
+// traceTimers has the results of a subtask's timers linked.
+func traceTimers(s *Subtask) {
+	t, fire := s.task, s.onTimer
+	if s.step.causes == nil || fire == nil {
+		return
+	}
+	s.onTimer = func(timer *statebackend.TimerState, at int64) {
+		if t.effect = (effect{pending: true, timer: true, until: at}); timer.Clock() == statebackend.ProcessingTime {
+			t.effect.until = math.MaxInt64
+		}
+		fire(timer, at)
+		t.endEffect()
+	}
+}
+
+// traceResults links what a subtask emits.
+func traceResults[T any](s *Subtask, emit func(T)) func(T) {
+	if s.step.causes == nil {
+		return emit
+	}
+	return func(v T) {
+		s.task.link()
+		emit(v)
+	}
+}

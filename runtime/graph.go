@@ -1,0 +1,73 @@
+package runtime
+
+import (
+	"context"
+	"reflect"
+)
+
+// A Dataset names what a source reads or a sink writes, as OpenLineage does. It holds no credentials.
+type Dataset struct {
+	Namespace string // such as "kafka://host:9092"
+	Name      string
+	Kind      string // FILE, TOPIC or TABLE
+}
+
+// StepInfo describes one step of a job's graph.
+type StepInfo struct {
+	Name         string
+	Parallelism  int
+	Chain        string // the first step of those that share its goroutines
+	Inputs       []InputInfo
+	Source, Sink bool
+	Keyed        bool
+	// Of a source or a sink: what it reads or writes, and the type of its records.
+	Datasets []Dataset
+	Record   reflect.Type
+}
+
+// InputInfo describes one edge into a step.
+type InputInfo struct {
+	From   string
+	Output string // empty for the main one
+	Route  string // forward, rebalanced, keyed or broadcast
+}
+
+// Graph checks the job and describes its steps, upstream first. It starts nothing.
+func (j *Job) Graph() ([]StepInfo, error) {
+	if err := j.Check(); err != nil {
+		return nil, err
+	}
+	graph := make([]StepInfo, len(j.steps))
+	for i, s := range j.steps {
+		graph[i] = StepInfo{Name: s.name, Parallelism: s.parallelism, Chain: s.head.name,
+			Source: s.source != nil, Sink: s.sink != nil, Keyed: s.key != nil, Datasets: s.datasets, Record: s.record}
+		for _, e := range s.edges {
+			graph[i].Inputs = append(graph[i].Inputs, InputInfo{e.from.name, e.output, e.route.String()})
+		}
+	}
+	return graph, nil
+}
+
+// An Observer is called when Run starts a job whose graph is sound. The function
+// that it returns, if any, is given Run's result just before Run returns. An
+// error from it refuses the start.
+type Observer func(ctx context.Context, job *Job) (ended func(error), err error)
+
+// Observe adds an observer.
+func Observe(o Observer) Option { return func(c *config) { c.observers = append(c.observers, o) } }
+
+func (j *Job) observe(ctx context.Context, o Observer) (ended func(error), err error) {
+	var tell func(error)
+	err = guard(func() (err error) {
+		tell, err = o(ctx, j)
+		return err
+	})
+	return func(result error) {
+		if tell == nil {
+			return
+		}
+		if err := guard(func() error { tell(result); return nil }); err != nil {
+			j.config.logger.Warn("an observer failed", "job", j.name, "error", err)
+		}
+	}, err
+}

@@ -1,0 +1,288 @@
+package runtime
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/weir-stream/weir/runtime/internal/exchange"
+	"github.com/weir-stream/weir/traces"
+)
+
+const (
+	// RecordScope is the scope of the spans of traced records.
+	RecordScope = "weir.runtime"
+	// DefaultTraceRatio suits [TraceRecords] in most jobs.
+	DefaultTraceRatio = 0.01
+
+	defaultSpanRate = 20_000
+	// maxSpans bounds one record's trace within one task, since a step may emit without limit.
+	maxSpans = 256
+)
+
+// TraceRecords follows a ratio of records from source to sink, each as one trace
+// with a span for every step and shuffle. A record that arrives with a trace
+// context follows that one's decision instead. It is off by default.
+func TraceRecords(ratio float64) Option {
+	return func(c *config) { c.tracing, c.traceRatio = true, ratio }
+}
+
+// TracerProvider sends the spans of traced records to the host's provider
+// instead of the job's reporters.
+func TracerProvider(p trace.TracerProvider) Option { return func(c *config) { c.provider = p } }
+
+// MaxSpanRate sets the spans a second above which no new record is traced. The default is 20,000.
+func MaxSpanRate(perSecond int) Option { return func(c *config) { c.spanRate = int64(perSecond) } }
+
+// A Trace is a record's place in its trace, as the values of the W3C headers
+// traceparent and tracestate. It is zero for a record that is not traced.
+type Trace struct{ Parent, State string }
+
+func traceOf(ctx context.Context) Trace {
+	headers := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, headers)
+	return Trace{headers["traceparent"], headers["tracestate"]}
+}
+
+func (t Trace) into(ctx context.Context) context.Context {
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": t.Parent, "tracestate": t.State})
+}
+
+// Trace returns the place of the record being handled, for a sink to send
+// along or for a step to [Subtask.Resume] later.
+func (s *Subtask) Trace() Trace {
+	if s.task.trace == nil {
+		return Trace{}
+	}
+	return traceOf(s.task.trace)
+}
+
+// Resume runs f as part of a trace, so that what f emits continues it.
+func (s *Subtask) Resume(from Trace, f func()) {
+	t := s.task
+	was, left := t.trace, t.spansLeft
+	if t.trace = nil; from.Parent != "" && t.attempt.tracer != nil {
+		t.trace, t.spansLeft = from.into(t.attempt.tracer.root), maxSpans
+	}
+	f()
+	t.trace, t.spansLeft = was, left
+}
+
+// RecordContext is [Subtask.Context] with the span of the record being handled,
+// if it is traced, so that spans started from it become children.
+func (s *Subtask) RecordContext() context.Context {
+	t := s.task
+	if t.link(); t.trace == nil {
+		return t.attempt.ctx
+	}
+	return trace.ContextWithSpan(t.attempt.ctx, trace.SpanFromContext(t.trace))
+}
+
+// AddSpan hands a span, with its children, to every reporter. Any goroutine may call it.
+func (s *Subtask) AddSpan(span traces.Span) { s.task.attempt.report(span) }
+
+// A tracer makes the spans of one run's traced records.
+type tracer struct {
+	trace.Tracer
+	root          context.Context // has no span, whatever the host's context has
+	ratio         float64
+	rate          int64
+	second, spans atomic.Int64
+	shed          *atomic.Int64
+}
+
+func (r *run) newTracer() *tracer {
+	c := r.config
+	if !c.tracing {
+		return nil
+	}
+	provider := c.provider
+	if provider == nil {
+		provider = r.spans.TracerProvider()
+	}
+	return &tracer{Tracer: provider.Tracer(RecordScope), root: context.Background(), ratio: c.traceRatio, rate: c.spanRate, shed: &r.job.shed}
+}
+
+// admit decides about a whole trace, so that none is left with gaps.
+func (t *tracer) admit() bool {
+	if now := time.Now().Unix(); t.second.Swap(now) != now {
+		t.spans.Store(0)
+	}
+	if t.spans.Load() >= t.rate {
+		t.shed.Add(1)
+		return false
+	}
+	return true
+}
+
+// gap returns how many records to pass over before the next sampled one.
+func (t *tracer) gap() int64 {
+	if t.ratio <= 0 {
+		return math.MaxInt64
+	}
+	return int64(min(math.Log(1-rand.Float64())/math.Log1p(-t.ratio), 1<<62))
+}
+
+// begin starts a span under parent and makes it current.
+func (t *task) begin(parent context.Context, name string, options ...trace.SpanStartOption) trace.Span {
+	t.attempt.tracer.spans.Add(1)
+	t.spansLeft--
+	ctx, span := t.attempt.tracer.Start(parent, name, append(options, trace.WithAttributes(attribute.Int("weir.subtask", t.index)))...)
+	if t.trace = ctx; !span.SpanContext().IsSampled() {
+		t.trace = nil
+	}
+	return span
+}
+
+// inSpan runs f in a span. The error is left out, since it may quote the record.
+func (t *task) inSpan(parent context.Context, name string, f func(), options ...trace.SpanStartOption) {
+	was, returned := t.trace, false
+	span := t.begin(parent, name, options...)
+	defer func() {
+		if t.trace = was; !returned {
+			span.SetStatus(codes.Error, "the step failed")
+		}
+		span.End()
+	}()
+	f()
+	returned = true
+}
+
+// The functions below wrap a link of the record path. With tracing off they
+// return it as it is, so the path has no trace of them.
+
+// traceStep gives a chained step a span.
+func traceStep[T any](s *Subtask, handle func(T)) func(T) {
+	t := s.task
+	if t.attempt.tracer == nil {
+		return handle
+	}
+	traced := func(v T) {
+		if t.spansLeft <= 0 {
+			s.Resume(Trace{}, func() { handle(v) })
+		} else {
+			t.inSpan(t.trace, s.step.name, func() { handle(v) }, s.step.spanOptions...)
+		}
+	}
+	return func(v T) {
+		if t.trace == nil {
+			handle(v)
+		} else {
+			traced(v)
+		}
+	}
+}
+
+// traceSend has a traced record's context travel beside it.
+func traceSend[T any](t *task, w *exchange.Writer[T], send func(T)) func(T) {
+	if t.attempt.tracer == nil {
+		return send
+	}
+	return func(v T) {
+		if t.trace != nil && t.spansLeft > 0 {
+			t.spansLeft--
+			at := traceOf(t.trace)
+			w.Trace = &exchange.Traced{Parent: at.Parent, State: at.State, Sent: time.Now().UnixNano()}
+		}
+		send(v)
+		w.Trace = nil
+	}
+}
+
+// traceReceive continues the trace of a record from a batch, with a span for its wait.
+func traceReceive[T any](s *Subtask, e *edge, handle func(T), current func() *exchange.Traced) func(T) {
+	t := s.task
+	if t.attempt.tracer == nil {
+		return handle
+	}
+	input := e.inputNumber()
+	traced := func(v T, from *exchange.Traced) {
+		t.spansLeft = maxSpans
+		t.begin(Trace{from.Parent, from.State}.into(t.attempt.tracer.root), "shuffle to "+s.step.name, trace.WithTimestamp(time.Unix(0, from.Sent))).End()
+		parent := t.trace
+		if t.trace = nil; parent == nil {
+			handle(v)
+			return
+		}
+		t.inSpan(parent, s.step.name, func() {
+			t.remember(input)
+			handle(v)
+		}, s.step.spanOptions...)
+	}
+	joins := e.route == exchange.Keyed && s.step.joins()
+	return func(v T) {
+		if joins {
+			t.effect = effect{pending: true, input: input}
+		}
+		if from := current(); from == nil {
+			handle(v)
+		} else {
+			traced(v, from)
+		}
+		t.endEffect()
+	}
+}
+
+// traceSource starts the traces of sampled records.
+func traceSource[T, P any](r *splitReader[T, P], emit func(T)) func(T) {
+	t, tracer := r.task, r.task.attempt.tracer
+	if tracer == nil {
+		return emit
+	}
+	gap := tracer.gap()
+	traced := func(v T, parent context.Context) {
+		split := r.current.progress().Split
+		attrs := []attribute.KeyValue{attribute.String("weir.split", split.ID)}
+		if r.Attributes != nil {
+			attrs = append(attrs, r.Attributes(split)...)
+		}
+		t.spansLeft = maxSpans
+		t.inSpan(parent, r.step.name, func() { emit(v) }, trace.WithAttributes(attrs...), trace.WithSpanKind(trace.SpanKindConsumer))
+	}
+	return func(v T) {
+		var parent context.Context
+		decided := false
+		for s := r.current; len(s.lot.parents) > 0 && s.lot.parents[0].item < s.next; s.lot.parents = s.lot.parents[1:] {
+			if s.lot.parents[0].item == s.next-1 {
+				parent, decided = s.lot.parents[0].decision(tracer.root)
+			}
+		}
+		if !decided {
+			if gap--; gap < 0 {
+				parent, gap = tracer.root, tracer.gap()
+			}
+		}
+		if parent != nil && tracer.admit() {
+			traced(v, parent)
+		} else {
+			emit(v)
+		}
+	}
+}
+
+// A parent is the trace context that a source's record arrived with.
+type parent struct {
+	item int // in its lot
+	Trace
+}
+
+// decision returns the context to continue if it is sampled. An invalid one decides nothing.
+func (p parent) decision(root context.Context) (_ context.Context, decided bool) {
+	// Most are not sampled, and need not be parsed.
+	if len(p.Parent) == 55 && p.Parent[52:] == "-00" {
+		return nil, true
+	}
+	ctx := p.into(root)
+	from := trace.SpanContextFromContext(ctx)
+	if !from.IsSampled() {
+		return nil, from.IsValid()
+	}
+	return ctx, true
+}
