@@ -1,0 +1,66 @@
+package kafka
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// recordsPerBlock is how many records a producer allocates at a time.
+const recordsPerBlock = 128
+
+// A producer sends frames, and remembers the first that failed: franz-go's Flush
+// does not tell, and a transaction would commit the rest.
+type producer struct {
+	*kgo.Client
+	topic   string
+	failure atomic.Pointer[error]
+	promise func(*kgo.Record, error)
+	block   []kgo.Record
+}
+
+func newProducer(topic string, options []kgo.Opt) (*producer, error) {
+	cl, err := kgo.NewClient(options...)
+	if err != nil {
+		return nil, final{err}
+	}
+	p := &producer{Client: cl, topic: topic}
+	p.promise = func(r *kgo.Record, err error) {
+		if err != nil && p.failure.Load() == nil {
+			p.failure.Store(new(fmt.Errorf("write to topic %q: %w", r.Topic, err)))
+		}
+	}
+	return p, nil
+}
+
+// send keeps the frame. It waits while the buffer is full.
+func (p *producer) send(ctx context.Context, frame []byte, now time.Time) error {
+	if len(p.block) == 0 {
+		p.block = make([]kgo.Record, recordsPerBlock)
+	}
+	r := &p.block[0]
+	p.block = p.block[1:]
+	if err := parseFrame(frame, p.topic, now, r); err != nil {
+		return refusal("%w", err)
+	}
+	p.Produce(ctx, r, p.promise)
+	return p.err()
+}
+
+// flush returns nil only if the brokers have everything that was sent.
+func (p *producer) flush(ctx context.Context) error {
+	if err := p.Flush(ctx); err != nil {
+		return fmt.Errorf("write to topic %q: %w", p.topic, err)
+	}
+	return p.err()
+}
+
+func (p *producer) err() error {
+	if err := p.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}

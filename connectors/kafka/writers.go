@@ -1,0 +1,57 @@
+package kafka
+
+import (
+	"context"
+	"time"
+
+	"github.com/weir-stream/weir/runtime"
+)
+
+// openStager returns a writer that puts frames into one segment between two barriers.
+func (s *sink) openStager(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], error) {
+	label := labelPrefix + s.publisher.id
+	var segment *runtime.SegmentWriter
+	return runtime.Writer[[]byte]{
+		Write: func(frame []byte) error {
+			if segment == nil {
+				segment = sub.NewSegment(label)
+			}
+			_, err := segment.Write(frame)
+			return err
+		},
+		Flush: func() error {
+			segment = nil
+			return nil
+		},
+	}, nil
+}
+
+// arenaBytes is how much a sender allocates at a time for frames in flight.
+const arenaBytes = 32 << 10
+
+// openSender returns a writer that sends frames at once, and waits for them at a barrier.
+func (s *sink) openSender(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], error) {
+	p, err := newProducer(s.topic, s.producerOptions(""))
+	if err != nil {
+		return runtime.Writer[[]byte]{}, err
+	}
+	var arena []byte
+	return runtime.Writer[[]byte]{
+		Write: func(frame []byte) error {
+			if cap(arena)-len(arena) < len(frame) {
+				arena = make([]byte, 0, max(arenaBytes, len(frame)))
+			}
+			arena = append(arena, frame...)
+			return s.cluster.classify(p.send(sub.Context(), arena[len(arena)-len(frame):], time.Now()))
+		},
+		Flush: func() error {
+			ctx, cancel := context.WithTimeout(sub.Context(), s.cluster.patience())
+			defer cancel()
+			return s.cluster.classify(p.flush(ctx))
+		},
+		Close: func() error {
+			p.Close()
+			return nil
+		},
+	}, nil
+}
