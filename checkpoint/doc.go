@@ -8,6 +8,9 @@
 //	log/SLOT    the newest checkpoint or takeover, and the retained checkpoints
 //	data/NAME   tables, in-flight records and staged output that they refer to
 //	head        which checkpoint's output was last published
+//	spans       recent spans, for explaining a job that is gone
+//	pins/NAME   leases that hold off clean-up while a snapshot is copied
+//	snapshots/  each snapshot, as a location of its own
 //
 // A [Coordinator] performs no I/O and must be driven from one goroutine.
 // [Storage] and [StatsTracker] are safe for concurrent use.

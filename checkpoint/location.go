@@ -36,6 +36,7 @@ type entry struct {
 	Attempt    int       `json:"attempt"`
 	Retained   []uint64  `json:"retained,omitempty"` // slots of older checkpoints
 	Checkpoint *Metadata `json:"checkpoint,omitempty"`
+	Snapshot   *Snapshot `json:"snapshot,omitempty"` // set if the location is one
 }
 
 // The head also shows that a log once existed, so that losing it is noticed.
@@ -79,6 +80,8 @@ type Tip struct {
 	Attempt    int
 	// Checkpoint is nil if none has completed. It leaves out output that is known to be published.
 	Checkpoint *Metadata
+	Published  int64     // the last checkpoint known to have published output
+	Snapshot   *Snapshot // nil unless the location is one
 
 	slot    uint64 // 0 for an empty location
 	entry   *entry
@@ -133,7 +136,8 @@ func (l *Location) readTip(ctx context.Context) (*Tip, error) {
 		return nil, cmp.Or(err, listErr)
 	}
 	t.Job, t.JobID, t.Attempt, t.Checkpoint = t.entry.Job, t.entry.JobID, t.entry.Attempt, t.entry.Checkpoint
-	if h != nil && h.Published > 0 {
+	if t.Snapshot = t.entry.Snapshot; h != nil && h.Published > 0 {
+		t.Published = h.Published
 		if t.Checkpoint == nil || h.Published > t.Checkpoint.ID {
 			return nil, stored.Damaged(l.address(slotKey(t.slot+1)), fmt.Sprintf("or a later one, which held checkpoint %d, is missing", h.Published))
 		}
@@ -218,14 +222,11 @@ func (l *Location) ReadAll(ctx context.Context, o stored.Object) ([]byte, error)
 		return o.Inline, nil
 	}
 	var data bytes.Buffer
-	err := l.Read(ctx, o.Name, 0, o.Size, func(r io.Reader) error {
+	err := l.readVerified(ctx, o, func(r io.Reader) error {
 		data.Reset()
 		_, err := data.ReadFrom(r)
 		return err
 	})
-	if err == nil && stored.Checksum(0, data.Bytes()) != o.CRC {
-		err = stored.Damaged(l.Describe(o.Name), "fails its checksum")
-	}
 	return data.Bytes(), err
 }
 

@@ -2,6 +2,7 @@ package checkpoint
 
 import (
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/weir-stream/weir/codec"
@@ -9,13 +10,24 @@ import (
 	"github.com/weir-stream/weir/statebackend"
 )
 
-// Metadata is one completed checkpoint. It names no local path.
+// Metadata is one completed checkpoint. Restoring it needs no local path.
 type Metadata struct {
 	ID       int64     `json:"id"`
 	Time     time.Time `json:"time"`               // of its trigger
 	Finished bool      `json:"finished,omitempty"` // all input had been processed
 	Draining bool      `json:"draining,omitempty"` // the sources had been told to end
+	Ancestor Ancestor  `json:"ancestor,omitzero"`
 	Steps    []Step    `json:"steps"`
+}
+
+// An Ancestor is the snapshot, or other job's checkpoint, that a checkpoint descends from.
+type Ancestor struct {
+	Location string `json:"location"`
+	ID       string `json:"id"`
+}
+
+func (m *Metadata) hasReady() bool {
+	return slices.ContainsFunc(m.Steps, func(s Step) bool { return len(s.Ready) > 0 })
 }
 
 // A Step is what one step of the job saved. State belongs to steps, not to the

@@ -80,6 +80,15 @@ func (s *Storage) Unpin() {
 	s.pinned = nil
 }
 
+// Distrust has every object uploaded again when it is next needed.
+func (s *Storage) Distrust() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.objects {
+		s.objects[name] = false
+	}
+}
+
 // Upload stores those of the objects that are not stored yet, and returns their size.
 func (s *Storage) Upload(ctx context.Context, dir *stored.Dir, objects []*stored.Object) (int64, error) {
 	var size atomic.Int64
@@ -133,7 +142,11 @@ func (s *Storage) Collect(ctx context.Context) error {
 	s.mu.Unlock()
 
 	err := s.CollectLog(ctx)
-	if err == nil {
+	var pins map[string]bool
+	if err == nil && len(objects) > 0 {
+		pins, err = s.pins(ctx)
+	}
+	if err == nil && len(pins) == 0 {
 		err = s.delete(ctx, objects)
 	}
 	if err == nil && sweep {
@@ -160,7 +173,7 @@ func (s *Storage) sweep(ctx context.Context) error {
 	if err := s.CheckOwner(ctx); err != nil {
 		return err
 	}
-	return s.bucket.Sweep(ctx, "")
+	return errors.Join(s.bucket.Sweep(ctx, dataPrefix), s.bucket.Sweep(ctx, logPrefix), s.bucket.Sweep(ctx, headKey), s.bucket.Sweep(ctx, journalKey))
 }
 
 func (s *Storage) delete(ctx context.Context, keys []string) error {

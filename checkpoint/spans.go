@@ -1,6 +1,7 @@
 package checkpoint
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -64,7 +65,7 @@ func (s Stats) span(detail Detail) traces.Span {
 	acknowledged := slices.DeleteFunc(slices.Clone(s.Subtasks), func(t SubtaskStats) bool { return t.Acknowledged.IsZero() })
 	attrs := append(outcome("checkpointStatus", s.Failure),
 		traces.Int("checkpointId", s.ID),
-		traces.String("checkpointType", "Checkpoint"),
+		traces.String("checkpointType", cmp.Or(string(s.Type), "Checkpoint")),
 		traces.Int("fullSize", s.FullSize),
 		traces.Int("checkpointedSize", s.CheckpointedSize),
 		traces.Int("metadataSize", s.MetadataSize),

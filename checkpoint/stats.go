@@ -11,10 +11,23 @@ import (
 // historySize is how many checkpoints, and how many restores, a tracker remembers.
 const historySize = 100
 
+// A Type is a kind of checkpoint, in Flink's words.
+type Type string
+
+// The kinds besides the ordinary one. A savepoint is a checkpoint taken for a
+// snapshot; one that suspends stops the job, and one that terminates drains it.
+const (
+	FullCheckpoint     Type = "Full Checkpoint"
+	Savepoint          Type = "Savepoint"
+	SuspendSavepoint   Type = "Suspend Savepoint"
+	TerminateSavepoint Type = "Terminate Savepoint"
+)
+
 // Stats describe one checkpoint, completed or failed.
 type Stats struct {
 	ID      int64
 	Purpose Purpose
+	Type    Type // empty for an ordinary checkpoint
 	// It lasts from the trigger to the last acknowledgement, or to its failure.
 	Start, End time.Time
 	Failure    string // empty if it completed

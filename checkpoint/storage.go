@@ -52,6 +52,8 @@ func (s *Storage) Tip(ctx context.Context) (*Tip, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case t.Snapshot != nil:
+		return nil, fmt.Errorf("%w: %s is a snapshot (start from it with --from-snapshot or runtime.RestoreFrom, and keep checkpoints elsewhere)", ErrIncompatible, s)
 	case t.slot > 0 && t.Job != s.job:
 		return nil, fmt.Errorf("%w: %s belongs to job %q, not %q (give each job a checkpoint location of its own)", ErrIncompatible, s, t.Job, s.job)
 	case s.slot > 0 && t.slot == 0:

@@ -39,6 +39,7 @@ type attempt struct {
 	channels map[*edge][][]*exchange.Channel // by producer, then consumer
 	pace     pace
 	restore  *restore
+	ancestor checkpoint.Ancestor
 	opened   chan struct{} // closed when every task is ready
 
 	// The attempt's goroutine's own.
@@ -175,6 +176,7 @@ func (a *attempt) coordinate(stop context.Context) {
 			call(a)
 		case <-stopping:
 			a.job.update(func(s *Status) { s.Phase = Stopping })
+			a.checkpoints.suspended = false
 			a.checkpoints.Request(checkpoint.Stop)
 			stopping, deadline = nil, time.After(a.config.stopTimeout)
 		case <-deadline:
@@ -209,7 +211,9 @@ func (a *attempt) taskFinished() {
 }
 
 func (a *attempt) verified() {
-	a.isVerified = true
+	if a.isVerified = true; a.pin != nil {
+		a.checkpoints.Request(checkpoint.Periodic) // so as to stop depending on the snapshot
+	}
 	a.finishIfDone()
 }
 
@@ -221,10 +225,12 @@ func (a *attempt) finishIfDone() {
 }
 
 // post runs event on the attempt's goroutine, unless the attempt is over.
-func (a *attempt) post(event func()) {
+func (a *attempt) post(event func()) (posted bool) {
 	select {
 	case a.events <- event:
+		return true
 	case <-a.ctx.Done():
+		return false
 	}
 }
 

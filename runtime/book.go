@@ -63,7 +63,15 @@ func (s *sourceStep[T, P]) open(ctx context.Context, saved *savedSplits) (_ book
 			return nil, &StepError{Step: s.step.name, Subtask: -1, Err: fmt.Errorf("restore its positions: %w", err)}
 		}
 	}
-	b.restored = len(b.splits)
+	if b.restored = len(b.splits); s.Resume != nil && b.restored > 0 {
+		known := b.known()
+		if err := s.step.guard(func() error { return s.Resume(ctx, known) }); err != nil {
+			return nil, err
+		}
+		for i := range known {
+			b.splits[i].Position = known[i].Position
+		}
+	}
 	for i, split := range b.splits {
 		if b.byID[split.ID] = i; !split.Done {
 			b.undealt = append(b.undealt, i)

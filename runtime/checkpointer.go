@@ -18,8 +18,11 @@ type checkpointer struct {
 	*checkpoint.Coordinator // nil until the tasks run
 	attempt                 *attempt
 	current                 *round
-	waiters, settlers       []func(error)   // for the next requested checkpoint, and the next settling
-	kept                    []stored.Object // the last completed one's, for local recovery
+	waiters, settlers       []func(error)        // for the next requested checkpoint, and the next settling
+	kept                    []stored.Object      // the last completed one's, for local recovery
+	latest                  *checkpoint.Metadata // the last completed one, less what it published
+	kind                    checkpoint.Type      // of the next one
+	suspended               bool                 // none may follow until a snapshot is made or has failed
 }
 
 // A round is the checkpoint under way.
@@ -31,8 +34,9 @@ type round struct {
 	waiters   []func(error)
 
 	// While it commits, these belong to the goroutine that does so.
-	stats    checkpoint.Stats
-	complete bool
+	stats     checkpoint.Stats
+	complete  bool
+	published *checkpoint.Metadata
 }
 
 func (c *checkpointer) start() {
@@ -45,14 +49,14 @@ func (c *checkpointer) start() {
 }
 
 func (c *checkpointer) due() (time.Time, bool) {
-	if c.Coordinator == nil {
+	if c.Coordinator == nil || c.suspended && c.current == nil {
 		return time.Time{}, false
 	}
 	return c.Due()
 }
 
 func (c *checkpointer) tick() {
-	if c.Coordinator != nil {
+	if _, ok := c.due(); ok {
 		c.do(c.Tick(time.Now()))
 	}
 }
@@ -62,6 +66,22 @@ func (c *checkpointer) await(purpose checkpoint.Purpose, done func(error)) {
 	waiters := c.waitersFor(purpose)
 	*waiters = append(*waiters, done)
 	c.Request(purpose)
+}
+
+// awaitAs is await for a requested checkpoint of a special kind. Those take turns.
+func (c *checkpointer) awaitAs(kind checkpoint.Type, done func(error)) {
+	if c.kind != "" && c.kind != kind {
+		c.await(checkpoint.Requested, func(err error) {
+			if err != nil {
+				done(err)
+			} else {
+				c.awaitAs(kind, done)
+			}
+		})
+		return
+	}
+	c.kind = kind
+	c.await(checkpoint.Requested, done)
 }
 
 func (c *checkpointer) waitersFor(purpose checkpoint.Purpose) *[]func(error) {
@@ -114,6 +134,16 @@ func (c *checkpointer) trigger(action checkpoint.Action) {
 	c.current, *waiters, a.lastID = r, nil, b.ID
 	if a.saves(b) {
 		a.job.stats.Triggered()
+		if r.stats.Type, c.kind = c.kind, ""; b.Purpose == checkpoint.Final && a.draining.Load() {
+			r.stats.Type = checkpoint.TerminateSavepoint
+		}
+	}
+	switch r.stats.Type {
+	case checkpoint.FullCheckpoint:
+		a.storage.Distrust()
+	case checkpoint.SuspendSavepoint:
+		c.suspended = true
+		a.eachReader(nil, reader.suspend)
 	}
 	if b.Purpose == checkpoint.Periodic {
 		b.Overdue.Store(a.config.mode == Unaligned)
@@ -148,6 +178,9 @@ func (c *checkpointer) end(cause error) {
 	c.current = nil
 	if r.cancel(); r.overdue != nil {
 		r.overdue.Stop()
+	}
+	if r.published != nil {
+		c.latest = r.published
 	}
 	if !r.complete {
 		a.eachMailbox((*mailbox.Mailbox).Interrupt) // some wait at the barrier

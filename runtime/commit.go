@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/weir-stream/weir/checkpoint"
@@ -36,12 +37,21 @@ func (c *checkpointer) commit(r *round) error {
 		if err := c.conclude(ctx, r, m, completed); err != nil {
 			return err
 		}
+		published := *m
+		published.Steps = slices.Clone(m.Steps)
+		for i := range published.Steps {
+			published.Steps[i].Ready = nil
+		}
+		r.published = &published
 	}
 	r.complete = true
 	a.post(func() {
 		c.end(nil)
 		if a.saves(r.barrier) {
 			a.restarter.progressed()
+			if a.isVerified {
+				a.unpin()
+			}
 		}
 		c.do(c.Committed(time.Now()))
 	})
@@ -50,7 +60,7 @@ func (c *checkpointer) commit(r *round) error {
 
 func (c *checkpointer) assemble(r *round) (m *checkpoint.Metadata, completed []func(context.Context) error, err error) {
 	a, b := c.attempt, r.barrier
-	m = &checkpoint.Metadata{ID: b.ID, Time: b.Triggered, Finished: b.Purpose == checkpoint.Final, Draining: a.draining.Load(), Steps: make([]checkpoint.Step, len(a.job.steps))}
+	m = &checkpoint.Metadata{ID: b.ID, Time: b.Triggered, Finished: b.Purpose == checkpoint.Final, Draining: a.draining.Load(), Ancestor: a.ancestor, Steps: make([]checkpoint.Step, len(a.job.steps))}
 	saved := make(map[*Step]*checkpoint.Step, len(m.Steps))
 	for i, step := range a.job.steps {
 		s, f := &m.Steps[i], a.fits[step]
@@ -59,7 +69,7 @@ func (c *checkpointer) assemble(r *round) (m *checkpoint.Metadata, completed []f
 		case f.layout != nil:
 			s.Schema = f.layout.Schema()
 		case step.sink != nil:
-			if s.Ready, s.Held, err = a.divide(step, a.config.clock.Now(), b.Purpose >= checkpoint.Stop); err != nil {
+			if s.Ready, s.Held, err = a.divide(step, a.config.clock.Now(), b.Purpose >= checkpoint.Requested); err != nil {
 				return m, nil, err
 			}
 		case f.book != nil:
@@ -105,7 +115,10 @@ func (c *checkpointer) uploadShared(ctx context.Context, r *round, m *checkpoint
 // conclude does what may follow only a completed checkpoint.
 func (c *checkpointer) conclude(ctx context.Context, r *round, m *checkpoint.Metadata, completed []func(context.Context) error) error {
 	a, start := c.attempt, time.Now()
-	err := a.publish(ctx, m.ID, func(step *Step) [][]checkpoint.Segment { return m.Step(step.name).Ready }, false)
+	published, err := a.publish(ctx, m.ID, func(step *Step) [][]checkpoint.Segment { return m.Step(step.name).Ready }, false)
+	if published {
+		err = a.markPublished(ctx, m.ID)
+	}
 	if r.stats.Commit = time.Since(start); err != nil {
 		return err
 	}

@@ -35,6 +35,18 @@ func (c *config) successor(old stateName) string {
 
 // fit checks that the job can take all of m, which may be nil. It reads no object.
 func (j *Job) fit(m *checkpoint.Metadata) (map[*Step]*fit, error) {
+	fits, problems := j.fitSteps(m)
+	var err error
+	for _, problem := range problems {
+		err = errors.Join(err, problem)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w the job: %w", checkpoint.ErrIncompatible, err)
+	}
+	return fits, nil
+}
+
+func (j *Job) fitSteps(m *checkpoint.Metadata) (map[*Step]*fit, []*StepError) {
 	fits := map[*Step]*fit{}
 	for _, step := range j.steps {
 		fits[step] = &fit{saved: &checkpoint.Step{}, outbox: &outbox{}, edges: map[string]*edge{},
@@ -45,7 +57,7 @@ func (j *Job) fit(m *checkpoint.Metadata) (map[*Step]*fit, error) {
 				return j.config.successor(stateName{step.name, state})
 			}}
 	}
-	var errs []error
+	var errs []*StepError
 	for i := 0; m != nil && i < len(m.Steps); i++ {
 		saved := &m.Steps[i]
 		name := j.config.successor(stateName{step: saved.Name})
@@ -73,10 +85,7 @@ func (j *Job) fit(m *checkpoint.Metadata) (map[*Step]*fit, error) {
 			errs = append(errs, &StepError{Step: step.name, Subtask: -1, Err: err})
 		}
 	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, fmt.Errorf("%w the job: %w", checkpoint.ErrIncompatible, err)
-	}
-	return fits, nil
+	return fits, errs
 }
 
 func holdsState(s *checkpoint.Step) bool {

@@ -53,8 +53,8 @@ func (j *Job) Graph() ([]StepInfo, error) {
 // error from it refuses the start.
 type Observer func(ctx context.Context, job *Job) (ended func(error), err error)
 
-// Observe adds an observer.
-func Observe(o Observer) Option { return func(c *config) { c.observers = append(c.observers, o) } }
+// Observe adds an observer, in place of any earlier one of that name.
+func Observe(name string, o Observer) Option { return func(c *config) { c.observers[name] = o } }
 
 func (j *Job) observe(ctx context.Context, o Observer) (ended func(error), err error) {
 	var tell func(error)
@@ -67,7 +67,7 @@ func (j *Job) observe(ctx context.Context, o Observer) (ended func(error), err e
 			return
 		}
 		if err := guard(func() error { tell(result); return nil }); err != nil {
-			j.config.logger.Warn("an observer failed", "job", j.name, "error", err)
+			j.Logger().Warn("an observer failed", "error", err)
 		}
 	}, err
 }

@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -41,6 +42,9 @@ func NewJob(name string, options ...Option) *Job {
 
 // Name returns the job's name.
 func (j *Job) Name() string { return j.name }
+
+// Logger returns the job's logger, which names it.
+func (j *Job) Logger() *slog.Logger { return j.config.logger.With("job", j.name) }
 
 // Configure applies more options.
 func (j *Job) Configure(options ...Option) {
@@ -84,7 +88,7 @@ func (j *Job) Run(ctx context.Context) (err error) {
 		}
 		defer func() { ended(err) }()
 	}
-	r := &run{job: j, config: &j.config, chains: j.chains, logger: j.config.logger.With("job", j.name), restarter: restarter{config: &j.config}}
+	r := &run{job: j, stopJob: stop, config: &j.config, chains: j.chains, logger: j.Logger(), restarter: restarter{config: &j.config}}
 	if err := r.execute(ctx); err != nil {
 		return fmt.Errorf("job %q: %w", j.name, err)
 	}

@@ -28,7 +28,7 @@ type config struct {
 	clock       Clock
 	reporters   []traces.Reporter
 	detail      checkpoint.Detail
-	observers   []Observer
+	observers   map[string]Observer
 
 	tracing    bool
 	traceRatio float64
@@ -37,6 +37,7 @@ type config struct {
 
 	location    string
 	restoreFrom string
+	rollback    bool
 	policy      checkpoint.Policy
 	mode        Mode
 	retain      int
@@ -74,6 +75,7 @@ func defaults() config {
 		stopTimeout: 20 * time.Second,
 		restarts:    ExponentialDelay(3, 10*time.Minute, 100*time.Millisecond, 2*time.Second),
 		bad:         Stop(),
+		observers:   map[string]Observer{},
 		renamed:     map[stateName]string{},
 		dropped:     map[stateName]bool{},
 	}
@@ -148,10 +150,6 @@ func CheckpointLocation(location string) Option { return func(c *config) { c.loc
 
 // CheckpointInterval is [Checkpoints] that leaves the location as it is.
 func CheckpointInterval(d time.Duration) Option { return func(c *config) { c.policy.Interval = d } }
-
-// RestoreFrom starts the job from the newest checkpoint at another location,
-// which is left unchanged. It applies only until the job has a checkpoint of its own.
-func RestoreFrom(location string) Option { return func(c *config) { c.restoreFrom = location } }
 
 // A Mode says whether a checkpoint's barriers may overtake queued records,
 // which the checkpoint must then hold. Stops and requested checkpoints never do.

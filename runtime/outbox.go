@@ -75,14 +75,13 @@ func (a *attempt) divide(step *Step, now time.Time, last bool) (ready [][]checkp
 }
 
 // publish makes visible what a completed checkpoint has ready for each sink.
-func (a *attempt) publish(ctx context.Context, id int64, ready func(*Step) [][]checkpoint.Segment, starting bool) error {
-	published := false
+func (a *attempt) publish(ctx context.Context, id int64, ready func(*Step) [][]checkpoint.Segment, starting bool) (published bool, _ error) {
 	for _, step := range a.job.steps {
 		groups := ready(step)
 		if step.sink == nil || step.sink.publish == nil || len(groups) == 0 && !starting {
 			continue
 		}
-		p := Publication{Job: a.job.name, JobID: a.jobID, Step: step.name, Checkpoint: id, Starting: starting, CheckOwner: a.storage.CheckOwner}
+		p := Publication{Job: a.job.name, JobID: a.jobID, Step: step.name, Checkpoint: id, Starting: starting, Fresh: starting && a.restore.from == nil, CheckOwner: a.storage.CheckOwner}
 		gone := map[string]bool{}
 		for _, group := range groups {
 			p.Groups = append(p.Groups, a.expose(group))
@@ -97,7 +96,7 @@ func (a *attempt) publish(ctx context.Context, id int64, ready func(*Step) [][]c
 			return nil
 		})
 		if err != nil {
-			return err
+			return false, err
 		}
 		o := a.fits[step].outbox
 		o.mu.Lock()
@@ -109,9 +108,10 @@ func (a *attempt) publish(ctx context.Context, id int64, ready func(*Step) [][]c
 		})
 		o.mu.Unlock()
 	}
-	if !published {
-		return nil
-	}
+	return published, nil
+}
+
+func (a *attempt) markPublished(ctx context.Context, id int64) error {
 	err := a.storage.MarkPublished(ctx, id)
 	if err != nil && a.ctx.Err() != nil {
 		// The output is out, however the attempt ended, and saying so spares a repeat.

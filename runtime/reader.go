@@ -18,6 +18,9 @@ type reader interface {
 	lag() (split string, backlog int64)
 	// release lets a source that was held start reading.
 	release()
+	// suspend pauses it until resume.
+	suspend()
+	resume()
 	// drain ends the input where it is.
 	drain()
 	trigger(b *exchange.Barrier)
@@ -65,15 +68,16 @@ type splitReader[T, P any] struct {
 	news     bool          // the book may have something to say
 	waiting  bool          // it has splits that nobody reads yet
 
-	pending  *exchange.Barrier
-	stale    bool // the watermark has not been worked out since it was triggered
-	held     bool
-	caughtUp bool
-	draining bool
-	stopping bool // the splits have been told to return
-	stopped  bool // what they fed is left for the next run
-	stopTick func() bool
-	recheck  *time.Timer
+	pending   *exchange.Barrier
+	stale     bool // the watermark has not been worked out since it was triggered
+	held      bool
+	caughtUp  bool
+	suspended bool
+	draining  bool
+	stopping  bool // the splits have been told to return
+	stopped   bool // what they fed is left for the next run
+	stopTick  func() bool
+	recheck   *time.Timer
 }
 
 var errStopping = errors.New("the job is stopping")
@@ -130,7 +134,7 @@ func (r *splitReader[T, P]) collect(finished int) {
 }
 
 func (r *splitReader[T, P]) read() bool {
-	if r.stopped {
+	if r.stopped || r.suspended && !r.stopping {
 		return false
 	}
 	worked := r.news || r.stale
@@ -297,6 +301,9 @@ func (r *splitReader[T, P]) lag() (split string, backlog int64) {
 }
 
 func (r *splitReader[T, P]) release() { r.held = false }
+
+func (r *splitReader[T, P]) suspend() { r.suspended = true }
+func (r *splitReader[T, P]) resume()  { r.suspended = false }
 
 func (r *splitReader[T, P]) drain() {
 	r.draining, r.stopping, r.held = true, true, false

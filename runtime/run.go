@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,19 +20,24 @@ const courtesyTimeout = 5 * time.Second
 
 // A run is one call of [Job.Run]: an attempt, and another after each restart.
 type run struct {
-	job       *Job
-	config    *config
-	chains    []chain
-	logger    *slog.Logger
-	spans     *traces.Dispatcher
-	tracer    *tracer              // nil unless records are traced
-	storage   *checkpoint.Storage  // nil without a location
-	foreign   *checkpoint.Location // for RestoreFrom
-	restarter restarter
-	claimed   bool
-	jobID     string
-	lastID    int64 // of any checkpoint that was triggered
-	draining  atomic.Bool
+	job        *Job
+	config     *config
+	chains     []chain
+	logger     *slog.Logger
+	spans      *traces.Dispatcher
+	tracer     *tracer              // nil unless records are traced
+	storage    *checkpoint.Storage  // nil without a location
+	foreign    *checkpoint.Location // for RestoreFrom
+	foreignTip *checkpoint.Tip
+	pin        *checkpoint.Pin // on the snapshot that the job still depends on
+	journal    journal
+	exports    sync.WaitGroup
+	stopJob    func()
+	restarter  restarter
+	claimed    bool
+	jobID      string
+	lastID     int64 // of any checkpoint that was triggered
+	draining   atomic.Bool
 }
 
 func (r *run) execute(ctx context.Context) (err error) {
@@ -40,7 +46,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, r.close(ctx)) }()
-	r.tracer = r.newTracer()
+	r.tracer, r.journal.changed = r.newTracer(), make(chan struct{}, 1)
 	r.job.update(func(*Status) { r.job.spans = r.spans })
 	where := "none"
 	if c.location != "" {
@@ -58,6 +64,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 		if err = a.execute(ctx); err == nil {
 			return nil
 		}
+		r.journal.add(traces.Span{Scope: checkpoint.Scope, Name: "JobFailure", Start: time.Now(), End: time.Now(), Failure: err.Error()})
 		if !errors.Is(err, ErrFenced) {
 			// A successor's clean-up can make our objects seem lost.
 			if fenced := r.fenced(context.WithoutCancel(ctx)); fenced != nil {
@@ -72,7 +79,7 @@ func (r *run) execute(ctx context.Context) (err error) {
 
 // restartAfter waits until the next attempt is due, if there is to be one.
 func (r *run) restartAfter(ctx context.Context, a *attempt, err error) bool {
-	if !r.claimed || ctx.Err() != nil || slices.ContainsFunc(r.job.steps, func(s *Step) bool { return s.source != nil && s.source.volatile() }) {
+	if !r.claimed || ctx.Err() != nil || slices.ContainsFunc(r.job.steps, (*Step).isVolatile) {
 		return false
 	}
 	now := time.Now()
@@ -122,10 +129,15 @@ func (r *run) report(span traces.Span) {
 	if r.jobID != "" {
 		span.Attributes = append(span.Attributes, traces.String("<job_id>", r.jobID), traces.String("jobId", r.jobID))
 	}
-	r.spans.Add(span)
+	if r.spans.Add(span); span.Scope == checkpoint.Scope {
+		r.journal.add(span)
+	}
 }
 
 func (r *run) close(ctx context.Context) error {
+	r.exports.Wait()
+	r.unpin()
+	r.journal.close(ctx, r.storage)
 	var errs []error
 	for _, step := range r.job.steps {
 		if step.source != nil {

@@ -32,7 +32,7 @@ type Sink[T any] struct {
 	Check func(ctx context.Context) error
 	// Group decides which segments a checkpoint publishes, and which of them
 	// together. The others are offered again at the next one. It must leave none
-	// if last is set, as it is when the job stops or ends. It does no I/O. By
+	// if last is set, as it is when the job stops or ends, or the host asks for a checkpoint. It does no I/O. By
 	// default all segments form one group.
 	Group func(segments []Segment, now time.Time, last bool) [][]Segment
 	// Publish makes groups visible. It is called once when an attempt starts and
@@ -71,6 +71,8 @@ type Publication struct {
 	Groups           [][]Segment
 	// Starting marks an attempt's first call, which may have no groups.
 	Starting bool
+	// Fresh says that the attempt that is starting has restored nothing.
+	Fresh bool
 	// CheckOwner returns [ErrFenced] if another process has taken the job over.
 	CheckOwner func(ctx context.Context) error
 }
@@ -91,7 +93,7 @@ type Segment struct {
 }
 
 // Open returns the segment's bytes, verified. They can be read until Publish returns.
-func (s Segment) Open() (io.Reader, error) { return s.attempt.dir.Reader(s.object) }
+func (s Segment) Open() (*io.SectionReader, error) { return s.attempt.dir.Reader(s.object) }
 
 // Path returns a durable local file that holds the segment, if there is one. It may be linked to.
 func (s Segment) Path() (string, bool) {

@@ -31,6 +31,9 @@ type Source[T, P any] struct {
 
 	// The rest is optional.
 
+	// Resume is given the restored splits before an attempt's first call of
+	// Splits, and may change their positions in place. Its error refuses the start.
+	Resume func(ctx context.Context, splits []Split[P]) error
 	// Watch, if positive, has Splits called again at that interval, for ever.
 	Watch time.Duration
 	// Endless says that Read may never return, so all splits must be read at once.
@@ -149,6 +152,8 @@ func Read[T, P any](job *Job, name string, src Source[T, P], timing ...Timing[T]
 	})
 	return s.out.Stream()
 }
+
+func (s *Step) isVolatile() bool { return s.source != nil && s.source.volatile() }
 
 func (s *sourceStep[T, P]) badRecords() Stream[BadRecord] { return s.bad.Stream() }
 func (s *sourceStep[T, P]) volatile() bool                { return s.Volatile }

@@ -2,7 +2,6 @@ package runtime
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -13,19 +12,6 @@ import (
 	"github.com/weir-stream/weir/runtime/internal/exchange"
 	"github.com/weir-stream/weir/statebackend"
 )
-
-// An origin is the checkpoint that an attempt starts from.
-type origin struct {
-	checkpoint *checkpoint.Metadata // nil on a first start
-	location   *checkpoint.Location
-}
-
-func (o origin) id() int64 {
-	if o.checkpoint == nil {
-		return 0
-	}
-	return o.checkpoint.ID
-}
 
 // takeOver checks everything that could refuse the start, and only then claims
 // the location, so that a refused start leaves a running job alone.
@@ -57,6 +43,9 @@ func (a *attempt) takeOver(ctx context.Context) (err error) {
 	prefix := "0-"
 	if a.storage != nil {
 		tip, err = a.storage.Claim(ctx, tip, func(newer *checkpoint.Tip) error {
+			if from.foreign {
+				return a.checkRollback(newer, a.foreignTip)
+			}
 			_, err := a.job.fit(newer.Checkpoint)
 			return err
 		})
@@ -64,44 +53,27 @@ func (a *attempt) takeOver(ctx context.Context) (err error) {
 			return err
 		}
 		a.claimed, a.jobID, a.restore.stats.Attempt, prefix = true, tip.JobID, tip.Attempt, a.storage.Prefix()
-		if tip.Checkpoint != nil && tip.Checkpoint != from.checkpoint { // the job that we replace got further
-			from = origin{tip.Checkpoint, a.storage.Location}
+		a.journal.start(ctx, a.storage)
+		a.lastID = max(a.lastID, a.ownOrigin(tip).id())
+		if !from.foreign && tip.Checkpoint != from.checkpoint { // the job that we replace got further
+			from = a.ownOrigin(tip)
 			if err := a.prepare(ctx, from); err != nil {
 				return err
 			}
 		}
 	}
+	a.ancestor = from.ancestor
 	if a.restore.from = from.checkpoint; from.checkpoint != nil {
 		if from.checkpoint.Draining {
 			a.draining.Store(true)
 		}
-		a.restore.objects = &stored.Restore{Remote: from.location, Objects: from.checkpoint.Objects(), Rename: from.location != a.storage.Location}
+		a.restore.objects = &stored.Restore{Remote: from.location, Objects: from.checkpoint.Objects(), Rename: from.foreign}
 	}
 	if a.dir, err = stored.NewDir(a.ctx, stored.Options{Parent: parent, Prefix: prefix, Recover: a.config.stateDir != ""}, a.restore.objects); err != nil {
 		return err
 	}
 	a.checkpoints.keep(from.checkpoint)
 	return a.republish(ctx, from)
-}
-
-func (a *attempt) originOf(ctx context.Context, tip *checkpoint.Tip) (_ origin, err error) {
-	switch {
-	case tip.Checkpoint != nil:
-		return origin{tip.Checkpoint, a.storage.Location}, nil
-	case a.config.restoreFrom == "":
-		return origin{}, nil
-	case a.foreign == nil:
-		if a.foreign, err = checkpoint.OpenLocation(ctx, a.config.restoreFrom, a.config.policy.Patience); err != nil {
-			return origin{}, err
-		}
-	}
-	if tip, err = a.foreign.Tip(ctx); err == nil && tip.Checkpoint == nil {
-		err = Permanent(errors.New("it has no completed checkpoint (check the path)"))
-	}
-	if err != nil {
-		return origin{}, fmt.Errorf("restore from %s: %w", a.foreign, err)
-	}
-	return origin{tip.Checkpoint, a.foreign}, nil
 }
 
 // prepare fits the job to a checkpoint, and has sources and sinks look at their systems.
@@ -114,7 +86,7 @@ func (a *attempt) prepare(ctx context.Context, from origin) (err error) {
 	}
 	for _, step := range a.job.steps {
 		if step.source != nil {
-			err = a.openSource(ctx, step, from)
+			err = a.job.openSource(ctx, step, a.fits, from)
 		} else if step.sink != nil && step.sink.check != nil {
 			err = step.guard(func() error { return step.sink.check(ctx) })
 		}
@@ -125,8 +97,8 @@ func (a *attempt) prepare(ctx context.Context, from origin) (err error) {
 	return nil
 }
 
-func (a *attempt) openSource(ctx context.Context, step *Step, from origin) (err error) {
-	f := a.fits[step]
+func (j *Job) openSource(ctx context.Context, step *Step, fits map[*Step]*fit, from origin) (err error) {
+	f := fits[step]
 	var saved *savedSplits
 	if values := f.saved.Splits; values != nil {
 		saved = &savedSplits{shape: values.Shape}
@@ -137,7 +109,7 @@ func (a *attempt) openSource(ctx context.Context, step *Step, from origin) (err 
 	if f.book, err = step.source.open(ctx, saved); err != nil {
 		return err
 	}
-	if id, ok := f.book.discovered(); ok && from.checkpoint != nil && (from.checkpoint.Finished || step.timed && a.timeEndedBelow(step)) {
+	if id, ok := f.book.discovered(); ok && from.checkpoint != nil && (from.checkpoint.Finished || step.timed && j.timeEndedBelow(step, fits)) {
 		return &StepError{Step: step.name, Subtask: -1, Err: Permanent(fmt.Errorf(
 			"%s is new, but the job has already reached the end of its input and fired its last timers (use a new checkpoint location, or watch for input from the start)", id))}
 	}
@@ -145,11 +117,11 @@ func (a *attempt) openSource(ctx context.Context, step *Step, from origin) (err 
 }
 
 // timeEndedBelow reports whether a keyed step that a source's time reaches was saved after event time had ended.
-func (a *attempt) timeEndedBelow(source *Step) bool {
+func (j *Job) timeEndedBelow(source *Step, fits map[*Step]*fit) bool {
 	below := map[*Step]bool{source: true}
-	for _, step := range a.job.steps {
+	for _, step := range j.steps {
 		below[step] = below[step] || slices.ContainsFunc(step.edges, func(e *edge) bool { return below[e.from] && e.route != exchange.Broadcast })
-		for _, sub := range a.fits[step].saved.Subtasks {
+		for _, sub := range fits[step].saved.Subtasks {
 			if below[step] && sub.Keyed != nil && slices.ContainsFunc(sub.Keyed.Groups, func(g statebackend.GroupTimes) bool { return g[0] == End-1 }) {
 				return true
 			}
@@ -177,9 +149,9 @@ func (a *attempt) republish(ctx context.Context, from origin) error {
 			}
 		}
 	}
-	id := from.id()
-	if from.location == a.foreign {
-		id = 0 // this location's head must not run ahead of its log
+	published, err := a.publish(ctx, from.id(), func(step *Step) [][]checkpoint.Segment { return a.fits[step].saved.Ready }, true)
+	if err != nil || !published || from.foreign { // the head must not run ahead of this location's log
+		return err
 	}
-	return a.publish(ctx, id, func(step *Step) [][]checkpoint.Segment { return a.fits[step].saved.Ready }, true)
+	return a.markPublished(ctx, from.id())
 }

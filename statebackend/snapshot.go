@@ -85,6 +85,11 @@ func (s *Store) adopt(restored []*Snapshot) (instances []lsm.Snapshot) {
 			instances = append(instances, in)
 		}
 	}
+	for least, g := s.Watermark(), first; g < end; g++ {
+		if s.watermarks[g] > least && s.heads[EventTime].of(g) <= s.watermarks[g] {
+			s.overdue = append(s.overdue, g)
+		}
+	}
 	return instances
 }
 

@@ -62,6 +62,9 @@ type Store struct {
 
 	heads      [2]heads
 	watermarks [KeyGroups]int64 // as restored
+	// After scaling in, some key groups are ahead of the subtask's watermark. The
+	// timers that their own had made due fire before anything else.
+	overdue []int
 }
 
 // Open returns a store that holds its key groups' part of restored, which are

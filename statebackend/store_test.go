@@ -368,6 +368,32 @@ func TestRepeatedRescalingLeavesNoDebt(t *testing.T) {
 	}
 }
 
+func TestTimersDueBeforeScalingInFireFirst(t *testing.T) {
+	timer := Timer("t", EventTime)
+	r := newRig(t, 64<<20, timer)
+	r.rescale(2)
+	var want []int
+	for key := range 100 {
+		timer.Set(r.at(key), 50)
+		if timer.Set(r.at(key), 500); r.at(key) == r.stores[1] {
+			want = append(want, key)
+		}
+	}
+	behind, err := r.stores[0].Snapshot(0)()
+	must(t, err)
+	ahead, err := r.stores[1].Snapshot(100)()
+	must(t, err)
+	r.close()
+	r.open(1, []*Snapshot{behind, ahead})
+	var got []int
+	for _, f := range r.fire(EventTime) {
+		got = append(got, f.Key)
+	}
+	if slices.Sort(got); !slices.Equal(got, want) {
+		t.Errorf("fired for %v, want %v", got, want)
+	}
+}
+
 func TestSmallFlushesDoNotPileUp(t *testing.T) {
 	value := Value[int]("v")
 	r := newRig(t, 64<<20, value)

@@ -66,21 +66,32 @@ func (s *Store) setTimer(b *binding, at int64, entry []byte) {
 }
 
 // NextTimer returns a time that no timer of the clock precedes, or [NoTimer].
-func (s *Store) NextTimer(clock Clock) int64 { return s.heads[clock][1] }
+func (s *Store) NextTimer(clock Clock) int64 {
+	if clock == EventTime && len(s.overdue) > 0 {
+		return math.MinInt64
+	}
+	return s.heads[clock][1]
+}
 
 // PopTimer takes one step towards firing the clock's earliest timer, while
 // [Store.NextTimer] is not after until. If it returns a timer, that has been
 // removed and its key is now current.
 func (s *Store) PopTimer(clock Clock, until int64) (timer *TimerState, at int64) {
 	heads := &s.heads[clock]
-	group := heads.earliest()
+	group, catchingUp := heads.earliest(), clock == EventTime && len(s.overdue) > 0
+	if catchingUp {
+		if group, until = s.overdue[0], s.watermarks[s.overdue[0]]; heads.of(group) > min(until, NoTimer-1) {
+			s.overdue = s.overdue[1:]
+			return nil, 0
+		}
+	}
 	key, value, ok := s.queue(clock, group).Next(nil, true)
 	if !ok {
 		heads.set(group, NoTimer)
 		return nil, 0
 	}
 	if at = int64(binary.BigEndian.Uint64(key) ^ 1<<63); at > heads.of(group) {
-		if heads.set(group, at); at > heads[1] || at > until {
+		if heads.set(group, at); at > heads[1] && !catchingUp || at > until {
 			return nil, 0
 		}
 	}

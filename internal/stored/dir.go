@@ -100,9 +100,9 @@ func (d *Dir) ReaderAt(o Object) (io.ReaderAt, error) {
 
 // Reader returns the bytes of o, whole and verified, valid while the caller
 // holds a reference.
-func (d *Dir) Reader(o Object) (io.Reader, error) {
+func (d *Dir) Reader(o Object) (*io.SectionReader, error) {
 	if o.IsInline() {
-		return bytes.NewReader(o.Inline), nil
+		return io.NewSectionReader(bytes.NewReader(o.Inline), 0, o.Size), nil
 	}
 	f, err := d.file(o)
 	if err != nil {

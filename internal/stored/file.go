@@ -67,8 +67,8 @@ func (f *file) adoptLeftover(path string) bool {
 	if err != nil {
 		return false
 	}
-	var sum checksummer
-	if n, err := io.Copy(&sum, local); err != nil || n != f.object.Size || sum.crc != f.object.CRC {
+	var sum Checksummer
+	if n, err := io.Copy(&sum, local); err != nil || n != f.object.Size || sum.CRC != f.object.CRC {
 		_ = local.Close()
 		return false
 	}
@@ -152,11 +152,4 @@ func (f *file) close() {
 	if f.local != nil {
 		_ = f.local.Close()
 	}
-}
-
-type checksummer struct{ crc uint32 }
-
-func (c *checksummer) Write(p []byte) (int, error) {
-	c.crc = Checksum(c.crc, p)
-	return len(p), nil
 }

@@ -35,6 +35,14 @@ func Checksum(crc uint32, p []byte) uint32 {
 	return crc32.Update(crc, crc32.MakeTable(crc32.Castagnoli), p)
 }
 
+// A Checksummer is a writer that keeps the [Checksum] of what it is given.
+type Checksummer struct{ CRC uint32 }
+
+func (c *Checksummer) Write(p []byte) (int, error) {
+	c.CRC = Checksum(c.CRC, p)
+	return len(p), nil
+}
+
 // Damaged returns an error that wraps [ErrCorrupt] and names the object.
 func Damaged(object, problem string) error {
 	return fmt.Errorf("%w: object %s %s (put back a good copy, or start from a snapshot)", ErrCorrupt, object, problem)

@@ -93,19 +93,26 @@ func (s *Store) mergeSome() error {
 }
 
 func (s *Store) copyGroup(g *ingestion, from *instance, group byte) error {
-	if from.db == nil {
+	return from.eachIn(group, func(stored, value []byte) error {
+		if key, _ := buffer.ParseKey(stored); !s.opts.Wanted(key.State) {
+			return nil
+		}
+		return g.add(stored, value, false)
+	})
+}
+
+func (in *instance) eachIn(group byte, visit func(key, value []byte) error) error {
+	if in.db == nil {
 		return nil
 	}
-	it, err := from.db.NewIter(&pebble.IterOptions{LowerBound: []byte{group}, UpperBound: groupEnd(group)})
+	it, err := in.db.NewIter(&pebble.IterOptions{LowerBound: []byte{group}, UpperBound: groupEnd(group)})
 	if err != nil {
 		return err
 	}
 	defer it.Close()
 	for ok := it.First(); ok; ok = it.Next() {
-		if key, _ := buffer.ParseKey(it.Key()); s.opts.Wanted(key.State) {
-			if err := g.add(it.Key(), it.Value(), false); err != nil {
-				return err
-			}
+		if err := visit(it.Key(), it.Value()); err != nil {
+			return err
 		}
 	}
 	return it.Error()

@@ -6,6 +6,7 @@
 package lsm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -166,4 +167,17 @@ func signal(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
+}
+
+// Each visits every key and value in order. Nothing may be written meanwhile.
+func (s *Store) Each(visit func(key, value []byte)) error {
+	for group, in := range s.owner {
+		if in == nil {
+			continue
+		}
+		if err := in.eachIn(byte(group), func(key, value []byte) error { visit(key, value); return nil }); err != nil {
+			return cmp.Or(context.Cause(s.ctx), err)
+		}
+	}
+	return nil
 }

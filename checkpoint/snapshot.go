@@ -1,0 +1,180 @@
+package checkpoint
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir-stream/weir/internal/bucket"
+	"github.com/weir-stream/weir/internal/stored"
+)
+
+const snapshotPrefix = "snapshots/"
+
+// A Snapshot is a copy of a checkpoint that depends on nothing else. Its folder
+// is a location with one log entry, written last, so it can be moved anywhere.
+type Snapshot struct {
+	ID           string    `json:"id"`
+	Location     string    `json:"location,omitempty"` // without credentials
+	Complete     bool      `json:"complete"`           // if not, only ID, Location and Created are set
+	Job          string    `json:"job,omitempty"`
+	CheckpointID int64     `json:"checkpointId,omitempty"`
+	Size         int64     `json:"size,omitempty"`
+	Sources      bool      `json:"sources"` // it has their positions
+	Created      time.Time `json:"created"`
+	Expires      time.Time `json:"expires,omitzero"`
+}
+
+// Expired reports whether the snapshot's TTL has ended.
+func (s *Snapshot) Expired() bool { return !s.Expires.IsZero() && !time.Now().Before(s.Expires) }
+
+// SnapshotOptions adjust a snapshot. The zero value keeps all of it until it is deleted.
+type SnapshotOptions struct {
+	TTL time.Duration
+	// WithoutSources leaves out positions, so sources start where the new job says.
+	WithoutSources bool
+}
+
+// CreateSnapshot copies the newest completed checkpoint. A job that runs here does not pause.
+func (l *Location) CreateSnapshot(ctx context.Context, opts SnapshotOptions) (*Snapshot, error) {
+	return l.CreateSnapshotOf(ctx, opts, func() (*Tip, error) {
+		// Output that the job is about to publish need not be published by those that start from this.
+		for patience := 20; ; patience-- {
+			tip, err := l.Tip(ctx)
+			if err != nil || tip.Checkpoint == nil || !tip.Checkpoint.hasReady() || patience == 0 {
+				return tip, err
+			}
+			time.Sleep(13 * time.Millisecond)
+		}
+	})
+}
+
+// CreateSnapshotOf copies the checkpoint that choose returns, which must be one
+// that was the newest at some time during the call.
+func (l *Location) CreateSnapshotOf(ctx context.Context, opts SnapshotOptions, choose func() (*Tip, error)) (_ *Snapshot, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("create a snapshot at %s: %w", l, err)
+		}
+	}()
+	if opts.TTL < 0 {
+		return nil, fmt.Errorf("its TTL is %v (use a positive duration)", opts.TTL)
+	}
+	// Looking first keeps a mistyped path from being created.
+	if slots, err := l.slots(ctx); err != nil {
+		return nil, err
+	} else if len(slots) == 0 {
+		return nil, errNoCheckpoint
+	}
+	now := time.Now().UTC()
+	s := &Snapshot{ID: now.Format("20060102-150405-") + randomHex(3), Complete: true, Created: now, Sources: !opts.WithoutSources}
+	if opts.TTL > 0 {
+		s.Expires = now.Add(opts.TTL)
+	}
+	pin, err := l.pin(ctx, s.ID)
+	if err != nil {
+		return nil, err
+	}
+	defer pin.Release()
+	tip, err := choose()
+	if err != nil {
+		return nil, err
+	} else if tip.Checkpoint == nil {
+		return nil, errNoCheckpoint
+	}
+	if err := l.export(ctx, s, tip, pin); err != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+		_ = l.removeSnapshot(ctx, s.ID) // else it is swept as abandoned
+		return nil, err
+	}
+	s.Location = l.address(snapshotPrefix + s.ID)
+	return s, nil
+}
+
+var errNoCheckpoint = errors.New("it has no completed checkpoint (check the path)")
+
+func (l *Location) export(ctx context.Context, s *Snapshot, tip *Tip, pin *Pin) error {
+	m := *tip.Checkpoint
+	m.Steps, m.Ancestor = slices.Clone(m.Steps), Ancestor{}
+	for i := 0; !s.Sources && i < len(m.Steps); i++ {
+		m.Steps[i].Splits, m.Finished, m.Draining = nil, false, false
+	}
+	s.Job, s.CheckpointID, s.Size = tip.Job, m.ID, m.Size()
+	folder := snapshotPrefix + s.ID + "/"
+	err := eachObject(ctx, &m, func(ctx context.Context, o stored.Object) error {
+		if err := l.retry(ctx, func() error { return pin.check(ctx) }); err != nil {
+			return err
+		}
+		return l.readVerified(ctx, o, func(r io.Reader) error { return l.bucket.Put(ctx, folder+dataPrefix+o.Name, r) })
+	})
+	if err != nil {
+		return err
+	}
+	data, err := seal(&entry{Job: tip.Job, JobID: tip.JobID, Checkpoint: &m, Snapshot: s})
+	if err != nil {
+		return err
+	}
+	return l.retry(ctx, func() error {
+		if err := l.bucket.Put(ctx, folder+slotKey(1), bytes.NewReader(data)); err != nil {
+			return unavailable(err)
+		}
+		return pin.check(ctx)
+	})
+}
+
+func eachObject(ctx context.Context, m *Metadata, do func(context.Context, stored.Object) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelRequests / 2)
+	seen := map[string]bool{}
+	for o := range m.Objects() {
+		if !o.IsInline() && !seen[o.Name] {
+			seen[o.Name] = true
+			g.Go(func() error { return do(ctx, *o) })
+		}
+	}
+	return g.Wait()
+}
+
+// readVerified is [Location.Read] of a whole object, which consume must read to its end.
+func (l *Location) readVerified(ctx context.Context, o stored.Object, consume func(io.Reader) error) error {
+	var sum stored.Checksummer
+	err := l.Read(ctx, o.Name, 0, o.Size, func(r io.Reader) error {
+		sum = stored.Checksummer{}
+		return consume(io.TeeReader(r, &sum))
+	})
+	if err == nil && sum.CRC != o.CRC {
+		err = stored.Damaged(l.Describe(o.Name), "fails its checksum")
+	}
+	return err
+}
+
+// Verify reads every byte that m refers to, and checks it.
+func (l *Location) Verify(ctx context.Context, m *Metadata) error {
+	return eachObject(ctx, m, func(ctx context.Context, o stored.Object) error {
+		return l.readVerified(ctx, o, func(r io.Reader) error {
+			_, err := io.Copy(io.Discard, r)
+			return err
+		})
+	})
+}
+
+// Retained returns the older checkpoints that are kept beside a tip, oldest first.
+func (l *Location) Retained(ctx context.Context, tip *Tip) (older []*Metadata, err error) {
+	for i := 0; tip.entry != nil && i < len(tip.entry.Retained); i++ {
+		switch e, err := readSealed[entry](ctx, l, slotKey(tip.entry.Retained[i])); {
+		case errors.Is(err, bucket.ErrNotFound): // a running job has moved on
+		case err != nil:
+			return nil, err
+		case e.Checkpoint != nil:
+			older = append(older, e.Checkpoint)
+		}
+	}
+	return older, nil
+}

@@ -1,0 +1,159 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weir-stream/weir/checkpoint"
+)
+
+// ErrRollback refuses a [RestoreFrom] that would publish again what the job has already committed.
+var ErrRollback = errors.New("the job has committed output since")
+
+// RestoreFrom starts the job from a snapshot, or from the newest checkpoint of a
+// stopped job, at another location. It applies once: when the job has a
+// checkpoint of its own that descends from it, the job resumes from that.
+func RestoreFrom(location string) Option { return func(c *config) { c.restoreFrom = location } }
+
+// AllowRollback lets [RestoreFrom] replace checkpoints that have committed more
+// output than it had. That output stays, and is produced again.
+func AllowRollback() Option { return func(c *config) { c.rollback = true } }
+
+// An origin is the checkpoint that an attempt starts from.
+type origin struct {
+	checkpoint *checkpoint.Metadata // nil on a first start
+	location   *checkpoint.Location
+	foreign    bool
+	ancestor   checkpoint.Ancestor // the foreign checkpoint that it is, or descends from
+}
+
+func (o origin) id() int64 {
+	if o.checkpoint == nil {
+		return 0
+	}
+	return o.checkpoint.ID
+}
+
+func (r *run) ownOrigin(tip *checkpoint.Tip) origin {
+	if tip.Checkpoint == nil {
+		return origin{}
+	}
+	return origin{checkpoint: tip.Checkpoint, location: r.storage.Location, ancestor: tip.Checkpoint.Ancestor}
+}
+
+// originOf chooses between the job's own newest checkpoint and that of [RestoreFrom].
+func (r *run) originOf(ctx context.Context, own *checkpoint.Tip) (_ origin, err error) {
+	resumed := r.ownOrigin(own)
+	if r.config.restoreFrom == "" {
+		return resumed, nil
+	}
+	if r.foreign == nil {
+		if r.foreign, err = checkpoint.OpenLocation(ctx, r.config.restoreFrom, r.config.policy.Patience); err != nil {
+			return origin{}, err
+		}
+	}
+	if resumed.ancestor.Location == r.foreign.String() { // by now it may be gone
+		return resumed, nil
+	}
+	tip, err := readForeign(ctx, r.foreign)
+	if err != nil {
+		return origin{}, err
+	}
+	from := origin{tip.Checkpoint, r.foreign, true, checkpoint.Ancestor{Location: r.foreign.String(), ID: fmt.Sprint(tip.JobID, "/", tip.Checkpoint.ID)}}
+	if tip.Snapshot != nil {
+		from.ancestor.ID = tip.Snapshot.ID
+	}
+	if resumed.ancestor.ID == from.ancestor.ID { // it was moved
+		return resumed, nil
+	}
+	if err := r.checkRollback(own, tip); err != nil {
+		return origin{}, err
+	}
+	if tip.Snapshot != nil && r.pin == nil {
+		r.pin, _ = r.foreign.Pin(ctx) // a snapshot that cannot be written to can still be read
+	}
+	r.foreignTip = tip
+	return from, nil
+}
+
+func readForeign(ctx context.Context, l *checkpoint.Location) (*checkpoint.Tip, error) {
+	tip, err := l.Tip(ctx)
+	switch {
+	case err != nil:
+	case tip.Checkpoint == nil:
+		err = Permanent(errors.New("it has no completed checkpoint (check the path)"))
+	case tip.Snapshot != nil && tip.Snapshot.Expired():
+		err = Permanent(fmt.Errorf("the snapshot expired at %s", tip.Snapshot.Expires.Format(time.RFC3339)))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("restore from %s: %w", l, err)
+	}
+	return tip, nil
+}
+
+func (r *run) checkRollback(own, foreign *checkpoint.Tip) error {
+	if own.Checkpoint == nil || r.config.rollback {
+		return nil
+	}
+	staged := slices.ContainsFunc(own.Checkpoint.Steps, func(s checkpoint.Step) bool { return len(s.Ready) > 0 })
+	if own.JobID == foreign.JobID && (own.Checkpoint.ID == foreign.Checkpoint.ID || own.Published <= foreign.Checkpoint.ID && !staged) {
+		return nil
+	}
+	return Permanent(fmt.Errorf("restore from %s: %w, up to checkpoint %d at %s (to produce that output again, pass --allow-rollback or runtime.AllowRollback; to resume, leave the snapshot out)",
+		r.foreign, ErrRollback, own.Checkpoint.ID, r.storage))
+}
+
+// unpin follows the first checkpoint that no longer depends on a snapshot.
+func (r *run) unpin() {
+	if r.pin != nil {
+		r.pin.Release()
+		r.pin = nil
+	}
+}
+
+// A StepCheck says what one step would start with.
+type StepCheck struct {
+	Step     string
+	Restored bool  // it has stored state
+	Size     int64 // of that
+	Err      error // why it could not start
+}
+
+// CheckRestore reports, without running or changing anything, whether the job
+// could start from the snapshot or checkpoint at a location: whether each step
+// can take its state, and whether the saved positions still exist. The error is
+// nil only if all is well.
+func (j *Job) CheckRestore(ctx context.Context, location string) ([]StepCheck, error) {
+	if err := j.Check(); err != nil {
+		return nil, err
+	}
+	l, err := checkpoint.OpenLocation(ctx, location, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer l.Close()
+	tip, err := readForeign(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	fits, problems := j.fitSteps(tip.Checkpoint)
+	var checks []StepCheck
+	var errs []error
+	for _, step := range j.steps {
+		saved := fits[step].saved
+		c := StepCheck{Step: step.name, Restored: holdsState(saved), Size: (&checkpoint.Metadata{Steps: []checkpoint.Step{*saved}}).Size()}
+		if i := slices.IndexFunc(problems, func(e *StepError) bool { return e.Step == step.name }); i >= 0 {
+			c.Err, problems = problems[i], slices.Delete(problems, i, i+1)
+		} else if step.source != nil {
+			c.Err = errors.Join(guard(func() error { return j.openSource(ctx, step, fits, origin{checkpoint: tip.Checkpoint, location: l}) }), step.source.close())
+		}
+		checks, errs = append(checks, c), append(errs, c.Err)
+	}
+	for _, gone := range problems {
+		checks, errs = append(checks, StepCheck{Step: gone.Step, Restored: true, Err: gone}), append(errs, gone)
+	}
+	return checks, errors.Join(errs...)
+}
