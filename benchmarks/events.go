@@ -1,6 +1,9 @@
 package benchmarks
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"sync"
+)
 
 // Events come in blocks: one person, then auctions, then bids.
 const (
@@ -35,13 +38,15 @@ func isAuction(i uint64) bool { return !isPerson(i) && !isBid(i) }
 
 // A generator makes each event from its index alone.
 type generator struct {
-	seed                uint64
-	short, medium, long pool
+	seed uint64
+	pools
 }
 
-func newGenerator(seed int64) *generator {
-	return &generator{uint64(seed), newPool(0, 12), newPool(1, 48), newPool(2, 160)}
-}
+type pools struct{ short, medium, long pool }
+
+var sharedPools = sync.OnceValue(func() pools { return pools{newPool(0, 12), newPool(1, 48), newPool(2, 160)} })
+
+func newGenerator(seed int64) *generator { return &generator{uint64(seed), sharedPools()} }
 
 func mix(z uint64) uint64 {
 	z = (z ^ z>>30) * 0xBF58476D1CE4E5B9

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/weir-stream/weir/benchmarks/internal/usage"
 )
 
 // A Result is the last line of a run whose input ended.
@@ -48,8 +50,7 @@ type reading struct {
 }
 
 func (m *meter) read() reading {
-	cpu, _ := usage()
-	return reading{time.Now(), cpu, m.checkpoints()}
+	return reading{time.Now(), usage.CPU(), m.checkpoints()}
 }
 
 func (m *meter) begin() {
@@ -78,12 +79,11 @@ func (m *meter) end(t total) {
 
 func (m *meter) result(c Config) Result {
 	seconds := max(m.last.wall.Sub(m.first.wall), time.Microsecond).Seconds()
-	_, peak := usage()
 	return Result{
 		Workload: c.Workload, Events: c.Events, Seed: c.Seed,
 		Rows: m.total.Rows, Digest: fmt.Sprintf("%016x", uint64(m.total.Digest)),
 		Seconds: seconds, EventsPerSecond: int64(math.Round(float64(c.Events) / seconds)),
-		CPUSeconds: (m.last.cpu - m.first.cpu).Seconds(), PeakRSSMB: peak >> 20,
+		CPUSeconds: (m.last.cpu - m.first.cpu).Seconds(), PeakRSSMB: usage.Peak() >> 20,
 		Checkpoints: m.last.checkpoints - m.first.checkpoints,
 	}
 }

@@ -16,9 +16,14 @@ type workload struct {
 var workloads = []workload{
 	{name: "q1", build: q1},
 	{name: "q3", build: q3},
+	{name: "q5", build: q5},
+	{name: "q7", build: q7},
+	{name: "q8", build: q8},
 	{name: "q9", build: q9},
+	{name: "q11", build: q11},
 	{name: "q18", build: q18},
 	{name: "q20", build: q20},
+	{name: "jsonl", prepare: writeBids, build: jsonLines},
 	{name: "accounts", build: accounts},
 	{name: "backpressure", build: backpressure},
 }
