@@ -52,8 +52,8 @@ type nopCloser struct{ io.Writer }
 
 func (nopCloser) Close() error { return nil }
 
-// newReader starts no goroutine, so its result needs no closing.
-func (c Compression) newReader(r io.Reader) (io.Reader, error) {
+// NewReader decompresses r. It starts no goroutine, so its result needs no closing.
+func (c Compression) NewReader(r io.Reader) (io.Reader, error) {
 	switch c {
 	case Gzip:
 		return gzip.NewReader(r)

@@ -82,7 +82,7 @@ func (s *scanner) open(offset int64) error {
 		return err
 	}
 	s.stored, s.offset, s.data = stored, offset, nil
-	s.src, s.err = CompressionOf(s.file.Name).newReader(stored)
+	s.src, s.err = CompressionOf(s.file.Name).NewReader(stored)
 	return nil
 }
 
