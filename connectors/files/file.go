@@ -9,9 +9,6 @@ import (
 	"io"
 	"io/fs"
 
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
-
 	"github.com/weir-stream/weir/format"
 	"github.com/weir-stream/weir/runtime"
 )
@@ -25,6 +22,8 @@ type file struct {
 
 func (f file) String() string { return f.tree.show(f.name) }
 
+func (f file) line(n int64) string { return fmt.Sprintf("%s:%d", f, n) }
+
 func compressed(name string) bool { return format.CompressionOf(name) != format.Uncompressed }
 
 func isEnd(err error) bool {
@@ -36,7 +35,7 @@ func (f file) changed() error {
 }
 
 func (f file) missing() error {
-	return runtime.Permanent(fmt.Errorf("%s has not been read to its end: %w (put it back; if none of it was read, an empty file will do)", f, fs.ErrNotExist))
+	return runtime.Permanent(fmt.Errorf("%s has not been read to its end: %w (put it back, or an empty file if none of it was read, or use files.SkipRemoved)", f, fs.ErrNotExist))
 }
 
 // open returns the file's content from offset on. It is decompressed here, not
@@ -53,13 +52,8 @@ func (f file) open(ctx context.Context, offset int64) (io.ReadCloser, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	c.stored.ReadCloser, c.plain = stored, &c.stored
-	switch format.CompressionOf(f.name) {
-	case format.Gzip:
-		c.plain, err = gzip.NewReader(c.plain)
-	case format.Zstd:
-		c.plain, err = zstd.NewReader(c.plain, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-	}
+	c.stored.ReadCloser = stored
+	c.plain, err = format.CompressionOf(f.name).NewReader(&c.stored)
 	if c.err = c.explain(err); skip > 0 {
 		_, _ = io.CopyN(io.Discard, c, skip) // the next Read repeats the error
 	}

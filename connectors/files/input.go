@@ -2,13 +2,16 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weir-stream/weir/format"
@@ -16,227 +19,174 @@ import (
 	"github.com/weir-stream/weir/runtime"
 )
 
-// cheapCheck is how much of an unfinished file is checked whatever its stamp says.
-const cheapCheck = 8 << 20
+const (
+	// cheapCheck is how much of an unfinished file is checked whatever its stamp says.
+	cheapCheck = 8 << 20
+	// describeTimeout bounds how long an error waits for its line number.
+	describeTimeout = 5 * time.Second
+)
 
-// An input is a source's location, and what was last seen there.
+// An input is a source's location, and what was last seen there. The runtime
+// calls resume, splits and close one at a time, and only they change it.
 type input struct {
 	sourceConfig
 	location   string
 	splittable func(format.File) (bool, error)
 
-	mu      sync.Mutex
-	tree    tree             // open from the first listing until Run ends
-	listed  map[string]stamp // replaced, never changed
-	checked map[string]stamp // finished files that matched their checksums
-	planned map[string]plan  // by split, until it is read
-	reading context.Context  // of the last split begun; it ends with its attempt
+	mu       sync.Mutex
+	tree     tree // open from the first listing until Run ends
+	listed   map[string]stamp
+	listedAt time.Time
+	checked  map[string]stamp // finished files that matched their checksums
 }
 
-// A plan is where a split is to be read from, in the file as it was then.
-type plan struct {
-	stamp stamp
-	from  Position
-}
-
-// splits checks the files that are known and returns the ranges of new ones.
-func (in *input) splits(ctx context.Context, known []split) ([]split, error) {
-	before, err := in.list(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if len(in.listed) == 0 && len(known) == 0 && !in.watching {
-		return nil, runtime.Permanent(fmt.Errorf("input %s has no files: %w (check the path; names that start with . or _ are passed over)", bucket.Redact(in.location), fs.ErrNotExist))
-	}
-	files := byFile(known)
-	for name, now := range in.listed {
-		if files[name] == nil && (!in.watching || in.follows(name) || now == before[name] || now.olderThan(in.interval)) {
-			files[name] = []split{}
-		}
-	}
-	names := slices.Sorted(maps.Keys(files))
-	found := make([][]split, len(names))
-	g, ctx := errgroup.WithContext(ctx)
-	g.SetLimit(parallelRequests)
-	for i, name := range names {
-		now, listed := in.listed[name]
-		f, ranges := file{in.tree, name, now}, files[name]
-		switch {
-		case len(ranges) == 0:
-			g.Go(func() (err error) {
-				found[i], err = in.add(ctx, f)
-				return err
-			})
-		case !finished(ranges):
-			if !in.running() { // or else the positions are stale, and the readers check
-				g.Go(func() error { return in.resume(ctx, f, ranges, listed) })
-			}
-		case !listed:
-		case in.follows(name):
-			g.Go(func() (err error) {
-				found[i], err = in.extend(ctx, f, ranges)
-				return err
-			})
-		case !f.fits(ranges):
-			g.Go(func() error { return in.recheck(ctx, f, ranges) })
-		}
-	}
-	err = g.Wait()
-	return slices.Concat(found...), err
-}
-
-// list lists the files, and returns the listing before.
-func (in *input) list(ctx context.Context) (before map[string]stamp, err error) {
+func (in *input) list(ctx context.Context) (err error) {
 	t := in.tree
 	if t == nil {
 		if t, err = openTree(ctx, in.location); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	listed, err := t.list(ctx)
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.tree == nil {
-		in.tree, in.checked, in.planned = t, map[string]stamp{}, map[string]plan{}
+		in.tree, in.checked = t, map[string]stamp{}
 	}
-	if before = in.listed; err == nil {
-		in.listed = listed
+	if err == nil {
+		in.listed, in.listedAt = listed, time.Now()
 	}
-	return before, err
+	return err
 }
 
-// byFile returns each file's ranges, in order.
-func byFile(splits []split) map[string][]split {
-	files := make(map[string][]split, len(splits))
-	for _, s := range splits {
-		name, index := parseID(s.ID)
-		ranges := files[name]
-		ranges = append(ranges, make([]split, max(index+1-len(ranges), 0))...)
-		ranges[index], files[name] = s, ranges
-	}
-	return files
-}
-
-func finished(ranges []split) bool {
-	return !slices.ContainsFunc(ranges, func(s split) bool { return !s.Done })
-}
-
-func (in *input) running() bool {
+// file returns a file as it was last listed, if it was.
+func (in *input) file(name string) (_ file, listed bool) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	return in.reading != nil && in.reading.Err() == nil
+	s, listed := in.listed[name]
+	return file{in.tree, name, s}, listed
+}
+
+// resume checks the files that a checkpoint knows, and moves their ranges to where they are now.
+func (in *input) resume(ctx context.Context, restored []split) error {
+	if err := in.list(ctx); err != nil {
+		return err
+	}
+	files := byFile(restored)
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelRequests)
+	for name, ranges := range files {
+		f, listed := in.file(name)
+		switch read := lengthOf(ranges); {
+		case finished(ranges) && (!listed || in.follows(name)):
+		case !listed && !in.skipRemoved && (compressed(name) || read < ranges[len(ranges)-1].Position.Size):
+			g.Go(f.missing)
+		case !listed:
+			for i := range ranges {
+				ranges[i].Position.End = ranges[i].Position.offset()
+			}
+		case !f.fits(ranges) || !finished(ranges) && read > 0 && read <= cheapCheck:
+			g.Go(func() error { return f.refit(ctx, ranges) })
+		}
+	}
+	err := g.Wait()
+	for i := range restored {
+		name, index := parseID(restored[i].ID)
+		restored[i] = files[name][index]
+	}
+	return err
+}
+
+// splits returns the ranges of new files, and checks those that were read to
+// their end. The others are their readers' to check.
+func (in *input) splits(ctx context.Context, known []split) ([]split, error) {
+	var before map[string]stamp
+	if time.Since(in.listedAt) >= in.interval/2 { // or else that listing was not the last interval's
+		before = in.listed
+	}
+	if err := in.list(ctx); err != nil {
+		return nil, err
+	}
+	if len(in.listed) == 0 && len(known) == 0 && !in.watching {
+		return nil, runtime.Permanent(fmt.Errorf("input %s has no files: %w (check the path; names that start with . or _ are passed over)", bucket.Redact(in.location), fs.ErrNotExist))
+	}
+	files, names := byFile(known), slices.Sorted(maps.Keys(in.listed))
+	found := make([][]split, len(names))
+	g, ctx := errgroup.WithContext(ctx)
+	g.SetLimit(parallelRequests)
+	for i, name := range names {
+		f, _ := in.file(name)
+		var look func(context.Context, file, []split) ([]split, error)
+		switch ranges := files[name]; {
+		case ranges == nil:
+			if in.watching && !in.follows(name) && f.stamp != before[name] && !f.olderThan(in.interval) {
+				continue // it may be half-written
+			}
+			look = in.add
+		case !finished(ranges):
+			continue
+		case in.follows(name):
+			look = extend
+		case f.fits(ranges):
+			continue
+		default:
+			look = in.recheck
+		}
+		g.Go(func() (err error) {
+			found[i], err = look(ctx, f, files[name])
+			return err
+		})
+	}
+	err := g.Wait()
+	return slices.Concat(found...), err
 }
 
 // add returns the ranges of a new file. Their number is a power of two, which shares out evenly.
-func (in *input) add(ctx context.Context, f file) ([]split, error) {
+func (in *input) add(ctx context.Context, f file, _ []split) ([]split, error) {
 	n := int64(1)
 	for n < maxRanges && in.rangeSize > 0 && f.size/(2*n) >= in.rangeSize && !in.following {
 		n *= 2
 	}
 	if n > 1 {
-		splittable, err := in.splittable(format.File{Name: f.String(), Open: func(offset int64) (io.ReadCloser, error) { return f.open(ctx, offset) }})
-		if err != nil {
+		open := func(offset int64) (io.ReadCloser, error) { return f.open(ctx, offset) }
+		if splittable, err := in.splittable(format.File{Name: f.String(), Open: open}); err != nil {
 			return nil, err
 		} else if !splittable {
 			n = 1
 		}
 	}
-	ranges, err := f.cut(ctx, n)
-	in.plan(f, ranges, false)
-	return ranges, err
+	return f.cut(ctx, n)
 }
 
-// resume checks a file that an attempt is to go on with.
-func (in *input) resume(ctx context.Context, f file, ranges []split, listed bool) error {
-	var read int64
-	for _, r := range ranges {
-		read += r.Position.Length
-	}
-	if !listed {
-		if compressed(f.name) || read < ranges[len(ranges)-1].Position.Size {
-			return f.missing()
-		}
-		for i := range ranges { // all of it was read, so it may go
-			ranges[i].Position.End = ranges[i].Position.offset()
-		}
-	} else if !f.fits(ranges) || read > 0 && read <= cheapCheck {
-		if err := f.refit(ctx, ranges); err != nil {
-			return err
-		}
-	}
-	in.plan(f, ranges, true)
-	return nil
-}
-
-// extend returns a range that follows a file that was once read to its end.
-func (in *input) extend(ctx context.Context, f file, ranges []split) ([]split, error) {
+// extend returns one more range, to follow a file that was once read to its end.
+func extend(ctx context.Context, f file, ranges []split) ([]split, error) {
 	ranges = append(ranges, split{ID: splitID(f.name, len(ranges))})
-	if err := f.refit(ctx, ranges); err != nil {
-		return nil, err
-	}
-	in.plan(f, ranges, false)
-	return ranges[len(ranges)-1:], nil
+	return ranges[len(ranges)-1:], f.refit(ctx, ranges)
 }
 
-// recheck checks a finished file whose stamp proves nothing.
-func (in *input) recheck(ctx context.Context, f file, ranges []split) error {
+// recheck checks a finished file whose stamp is not the one that it was read with.
+func (in *input) recheck(ctx context.Context, f file, ranges []split) ([]split, error) {
 	in.mu.Lock()
 	checked, ok := in.checked[f.name]
 	in.mu.Unlock()
 	if ok && checked == f.stamp {
-		return nil
+		return nil, nil
 	}
 	lasting := f.olderThan(clockGrain)
-	if err := f.refit(ctx, ranges); err != nil || !lasting {
-		return err
+	if err := f.refit(ctx, ranges); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil // removed since the listing
+	} else if err != nil || !lasting {
+		return nil, err
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.checked[f.name] = f.stamp
-	return nil
-}
-
-// plan notes where ranges are to be read from, since the runtime's own
-// positions cannot be changed. Those of a resumed file stay once reading has begun.
-func (in *input) plan(f file, ranges []split, resumed bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	if resumed && in.reading != nil && in.reading.Err() == nil {
-		return
-	}
-	for _, r := range ranges {
-		if !r.Done {
-			in.planned[r.ID] = plan{f.stamp, r.Position}
-		}
-	}
-}
-
-// begin returns a split's file and where to read it from.
-func (in *input) begin(ctx context.Context, s split) (file, Position) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	name, _ := parseID(s.ID)
-	p := in.planned[s.ID]
-	delete(in.planned, s.ID)
-	in.reading = ctx
-	return file{in.tree, name, p.stamp}, p.from
-}
-
-// latest returns what the last listing said of a file.
-func (in *input) latest(name string) (stamp, bool) {
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	s, ok := in.listed[name]
-	return s, ok
+	return nil, nil
 }
 
 func (in *input) describe(s split) string {
-	in.mu.Lock()
-	f := file{tree: in.tree}
-	in.mu.Unlock()
-	if f.name, _ = parseID(s.ID); f.tree == nil {
-		return f.name
-	}
+	name, _ := parseID(s.ID)
+	f, _ := in.file(name)
 	if s.Position.Lines == 0 {
 		return f.String()
 	}
@@ -249,11 +199,18 @@ func (in *input) describe(s split) string {
 	return f.line(before + s.Position.Lines)
 }
 
+// attributes say where a traced record ends.
+func (in *input) attributes(s split) []attribute.KeyValue {
+	name, _ := parseID(s.ID)
+	f, _ := in.file(name)
+	return []attribute.KeyValue{attribute.String("file.path", f.String()), attribute.Int64("weir.file.offset", s.Position.offset())}
+}
+
 func (in *input) close() error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	t := in.tree
-	if in.tree, in.listed, in.reading = nil, nil, nil; t == nil {
+	if in.tree, in.listed = nil, nil; t == nil {
 		return nil
 	}
 	return t.close()

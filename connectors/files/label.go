@@ -4,11 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"regexp"
 
 	"github.com/weir-stream/weir/runtime"
 )
 
 const filePrefix = "part-"
+
+// published matches the names that [label.name] gives.
+var published = regexp.MustCompile(`(^|/)` + filePrefix + `\d{10,}-\d{3}-\d{9,}-[^/]+$`)
 
 // A label says all that publishing needs to know about a segment, so that a job
 // whose options have changed still publishes the same files. It is stored in checkpoints.

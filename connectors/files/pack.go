@@ -126,7 +126,7 @@ func eachFile(group []runtime.Segment, k kind, visit func(folder string, content
 		if err != nil {
 			return err
 		}
-		chunks[i] = &chunk{segment: r.(io.ReaderAt), offset: k.HeaderSize, end: s.Size}
+		chunks[i] = &chunk{segment: r, offset: k.HeaderSize, end: s.Size}
 		if !k.Pack {
 			chunks[i].size = s.Size - k.HeaderSize
 		} else if _, err := chunks[i].next(); err != nil {

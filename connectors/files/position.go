@@ -2,6 +2,7 @@ package files
 
 import (
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,4 +85,27 @@ func parseID(id string) (name string, index int) {
 		index, _ = strconv.Atoi(number)
 	}
 	return name, index
+}
+
+// byFile returns each file's ranges, in order.
+func byFile(splits []split) map[string][]split {
+	files := make(map[string][]split, len(splits))
+	for _, s := range splits {
+		name, index := parseID(s.ID)
+		ranges := files[name]
+		ranges = append(ranges, make([]split, max(index+1-len(ranges), 0))...)
+		ranges[index], files[name] = s, ranges
+	}
+	return files
+}
+
+func finished(ranges []split) bool {
+	return !slices.ContainsFunc(ranges, func(s split) bool { return !s.Done })
+}
+
+func lengthOf(ranges []split) (read int64) {
+	for _, r := range ranges {
+		read += r.Position.Length
+	}
+	return read
 }

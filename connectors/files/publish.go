@@ -20,6 +20,7 @@ const probe = "_weir-probe"
 // An output is a sink's location. The runtime never calls its methods two at a time.
 type output struct {
 	location string
+	shared   bool
 	bucket   *bucket.Bucket // open from the first check until Run ends
 }
 
@@ -56,6 +57,11 @@ func (o *output) close() error {
 // publish needs no fence: a process that was replaced can only create the very
 // files that its successor creates too.
 func (o *output) publish(ctx context.Context, p runtime.Publication) error {
+	if p.Fresh && !o.shared {
+		if err := o.checkUnused(ctx); err != nil {
+			return err
+		}
+	}
 	if p.Starting {
 		if err := o.sweep(ctx, p); err != nil {
 			return err
@@ -67,6 +73,17 @@ func (o *output) publish(ctx context.Context, p runtime.Publication) error {
 		}
 	}
 	return nil
+}
+
+func (o *output) checkUnused(ctx context.Context) error {
+	entries, err := o.bucket.List(ctx, "")
+	for _, e := range entries {
+		if published.MatchString(e.Key) && (glob{}).selects(e.Key, false) {
+			return runtime.Permanent(fmt.Errorf("output %s already holds %s, and the job has no checkpoint to resume from "+
+				"(give it the checkpoint location that wrote this, choose another output, or add to it with files.Shared)", o.bucket, e.Key))
+		}
+	}
+	return err
 }
 
 func (o *output) publishGroup(ctx context.Context, group []runtime.Segment) error {

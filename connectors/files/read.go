@@ -13,11 +13,6 @@ import (
 	"github.com/weir-stream/weir/runtime"
 )
 
-// describeTimeout bounds how long an error waits for its line number.
-const describeTimeout = 5 * time.Second
-
-func (f file) line(n int64) string { return fmt.Sprintf("%s:%d", f, n) }
-
 // A reader feeds one range.
 type reader[T any] struct {
 	format      format.Format[T]
@@ -25,6 +20,16 @@ type reader[T any] struct {
 	file        file
 	at          Position
 	linesBefore int64 // ahead of the range; -1 until a bad record needs the count
+}
+
+func read[T any](ctx context.Context, in *input, f format.Format[T], s split, feed *runtime.Feed[T, Position]) error {
+	name, _ := parseID(s.ID)
+	r := reader[T]{format: f, feed: feed, at: s.Position, linesBefore: -1}
+	if r.file, _ = in.file(name); in.follows(name) && r.at.End == toEnd {
+		return r.follow(ctx, in)
+	}
+	r.file.stamp = stamp{r.at.Size, r.at.Modified}
+	return r.readOnce(ctx, in.following)
 }
 
 // readOnce reads to the range's end, and checks that the file stood still meanwhile.
@@ -106,7 +111,7 @@ func (r *reader[T]) follow(ctx context.Context, in *input) error {
 			case <-ticker.C:
 			}
 			var listed bool
-			if r.file.stamp, listed = in.latest(r.file.name); !listed {
+			if r.file, listed = in.file(r.file.name); !listed {
 				if r.at.offset() < last.size {
 					return r.file.missing()
 				}
@@ -163,6 +168,9 @@ func (r *reader[T]) finish(t *tap, to format.Position, follow bool) error {
 	}
 	if to.Offset >= t.at.offset() { // unless a long unfinished line has pushed the tap ahead
 		r.move(t, to)
+	}
+	if follow {
+		return r.feed.CaughtUp(r.at)
 	}
 	return r.feed.Advance(r.at, time.Time{})
 }

@@ -18,6 +18,7 @@ type sinkConfig struct {
 	rolling
 	compression format.Compression
 	levels      []level
+	shared      bool
 }
 
 // Roll joins the output of several checkpoints into one file, until it would
@@ -34,6 +35,11 @@ func Compress(compression format.Compression) SinkOption {
 	return func(c *sinkConfig) { c.compression = compression }
 }
 
+// Shared lets a job that has no checkpoint yet add to the files that another job,
+// or an earlier run, has published. By default it is refused, since it would
+// most likely write the same records again.
+func Shared() SinkOption { return func(c *sinkConfig) { c.shared = true } }
+
 // Sink writes records to files at a location, which is a folder or a bucket's
 // URL. The job needs a checkpoint location.
 //
@@ -46,7 +52,7 @@ func Sink[T any](location string, f format.Format[T], options ...SinkOption) run
 		option(&c)
 	}
 	mistake := errors.Join(f.CheckWrite(), c.check(), checkLevels[T](c.levels))
-	out := &output{location: location}
+	out := &output{location: location, shared: c.shared}
 	return runtime.Sink[T]{
 		Check: func(ctx context.Context) error {
 			if mistake != nil {
@@ -66,9 +72,10 @@ func Sink[T any](location string, f format.Format[T], options ...SinkOption) run
 			w := &plainWriter[T]{stager: st, format: f}
 			return runtime.Writer[T]{Write: w.write, Flush: w.flush}, nil
 		},
-		Group:   c.group,
-		Publish: out.publish,
-		Close:   out.close,
+		Group:    c.group,
+		Publish:  out.publish,
+		Datasets: datasets(location),
+		Close:    out.close,
 	}
 }
 

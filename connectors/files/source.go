@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/weir-stream/weir/format"
@@ -15,6 +16,7 @@ type SourceOption func(*sourceConfig)
 
 type sourceConfig struct {
 	watching, following bool
+	skipRemoved         bool
 	interval            time.Duration
 	rangeSize           int64
 }
@@ -35,6 +37,10 @@ func Follow(interval time.Duration) SourceOption {
 // file is cut into to be read in parallel. The default is 32 MiB. With 0 no file
 // is cut, so each file's records keep their order.
 func RangeSize(size int64) SourceOption { return func(c *sourceConfig) { c.rangeSize = size } }
+
+// SkipRemoved gives up the unread records of a file that has been removed.
+// By default the job stops until the file is back.
+func SkipRemoved() SourceOption { return func(c *sourceConfig) { c.skipRemoved = true } }
 
 // Source reads the records of a file, of a folder and all below it, or of what a
 // glob matches, on disk or at a bucket's URL. Inside a folder it passes over
@@ -58,17 +64,19 @@ func Source[T any](location string, f format.Format[T], options ...SourceOption)
 			return in.splits(ctx, known)
 		},
 		Read: func(ctx context.Context, s split, feed *runtime.Feed[T, Position]) error {
-			r := reader[T]{format: f, feed: feed, linesBefore: -1}
-			r.file, r.at = in.begin(ctx, s)
-			if c.follows(r.file.name) && r.at.End == toEnd {
-				return r.follow(ctx, in)
+			err := read(ctx, in, f, s, feed)
+			if c.skipRemoved && errors.Is(err, fs.ErrNotExist) {
+				return nil
 			}
-			return r.readOnce(ctx, c.following)
+			return err
 		},
-		Watch:    c.interval,
-		Endless:  c.following,
-		Describe: in.describe,
-		Close:    in.close,
+		Resume:     in.resume,
+		Attributes: in.attributes,
+		Datasets:   datasets(location),
+		Watch:      c.interval,
+		Endless:    c.following,
+		Describe:   in.describe,
+		Close:      in.close,
 	}
 }
 
