@@ -209,7 +209,9 @@ func TestSinkScaledDownOrRemoved(t *testing.T) {
 
 	wantError(t, follow(1, "another").Run(t.Context()), `"out"`)
 	start(t, follow(1, "out")).stop()
-	wantFiles(t, out, ".: 0 1 2 3")
+	got, err := readAll(t, out, format.Lines())
+	must(t, err)
+	wantSame(t, got, lines)
 }
 
 func TestAKilledWritersLeftoversAreSwept(t *testing.T) {

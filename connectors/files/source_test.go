@@ -86,7 +86,7 @@ func TestAMistakenSourceRefusesTheStart(t *testing.T) {
 		{"empty prefix", buckettest.New(t).URL() + "/in", "has no files", nil},
 		{"broken glob", dir + "/[a", "valid pattern", nil},
 		{"no location", "", "it is empty", nil},
-		{"connector not imported", "gs://bucket/in", "connectors/gcs", nil},
+		{"unknown scheme", "nosuch://bucket/in", "unknown scheme", nil},
 		{"device", os.DevNull, "pipe or a device", nil},
 		{"no interval", dir, "positive duration", []files.SourceOption{files.Follow(0)}},
 		{"negative range", dir, "files.RangeSize", []files.SourceOption{files.RangeSize(-1)}},
