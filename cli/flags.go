@@ -148,6 +148,6 @@ func policy(text string) (runtime.Policy, error) {
 	}
 	dir, err := location(text)
 	return runtime.Divert(func(string) runtime.Sink[runtime.Rejected] {
-		return files.Sink(dir, format.JSON[runtime.Rejected]())
+		return files.Sink(dir, format.JSON[runtime.Rejected](), files.Shared())
 	}), err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +15,11 @@ func demoCommand() *cobra.Command {
 		Short: "Watch a job survive kill -9, in about 15 seconds",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return demo.Run(cmd.Context(), cmd.OutOrStdout(), demo.Options{Lines: 240_000, Duration: 12 * time.Second})
+			self, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			return demo.Run(cmd.Context(), cmd.OutOrStdout(), demo.Options{Program: self, Lines: 240_000, Duration: 12 * time.Second})
 		},
 	}
 }

@@ -1,38 +1,66 @@
 package main
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 
 	_ "github.com/weir-stream/weir/connectors/azure" // azblob://
 	"github.com/weir-stream/weir/connectors/files"
 	_ "github.com/weir-stream/weir/connectors/gcs" // gs://
-	_ "github.com/weir-stream/weir/connectors/s3"  // s3://
+	"github.com/weir-stream/weir/connectors/kafka"
+	_ "github.com/weir-stream/weir/connectors/s3" // s3://
 	"github.com/weir-stream/weir/format"
 	"github.com/weir-stream/weir/runtime"
 )
 
 // read opens --input.
 func read[T any](job *runtime.Job, input string, f format.Format[T], timing ...runtime.Timing[T]) (runtime.Stream[T], error) {
-	return runtime.Read(job, "input", files.Source(input, f), timing...), nil
+	switch scheme(input) {
+	case "kafka":
+		cluster, topic, err := kafkaTopic("--input", input)
+		return runtime.Read(job, "input", kafka.Source(cluster, topic, f), timing...), err
+	default:
+		return runtime.Read(job, "input", files.Source(input, f), timing...), nil
+	}
 }
 
-// write opens --output. If that can hold checkpoints too, they default to there.
-func write[T any](stream runtime.Stream[T], output string, f format.Format[T]) error {
-	runtime.Write(stream, "output", files.Sink(output, f))
-	stream.Job().Configure(runtime.CheckpointLocation(within(output, "_checkpoints")))
-	return nil
+// write opens --output. Messages get a key. Where there are files, checkpoints default to a folder among them.
+func write[T any](stream runtime.Stream[T], output string, f format.Format[T], key func(T) string) error {
+	switch scheme(output) {
+	case "kafka":
+		cluster, topic, err := kafkaTopic("--output", output)
+		runtime.Write(stream, "output", kafka.KeyedSink(cluster, topic, f, key))
+		return err
+	default:
+		runtime.Write(stream, "output", files.Sink(output, f))
+		stream.Job().Configure(runtime.CheckpointLocation(within(output, "_checkpoints")))
+		return nil
+	}
+}
+
+// scheme also finds that of a URL which lost a slash. It is empty for most paths.
+func scheme(location string) string {
+	if name, _, ok := strings.Cut(location, ":/"); ok {
+		return strings.ToLower(name)
+	}
+	return ""
+}
+
+var kafkaURL = regexp.MustCompile(`^(?i:kafka)://([^/@]+:\d+)/([\w.-]+)$`)
+
+func kafkaTopic(flag, location string) (_ kafka.Cluster, topic string, _ error) {
+	parts := kafkaURL.FindStringSubmatch(location)
+	if parts == nil { // it is not quoted, since it may hold a password
+		return kafka.Cluster{}, "", fmt.Errorf("%s is not a topic's URL (write kafka://HOST:PORT/TOPIC, with no credentials or parameters)", flag)
+	}
+	return kafka.Cluster{Brokers: strings.Split(parts[1], ",")}, parts[2], nil
 }
 
 // within returns the location of a folder inside a folder or a bucket's URL.
 func within(location, name string) string {
-	place, parameters := cutParameters(location)
-	return strings.TrimSuffix(place, "/") + "/" + name + parameters
-}
-
-// cutParameters cuts a URL before its question mark. In a path, that is part of a name.
-func cutParameters(location string) (place, parameters string) {
-	if i := strings.IndexByte(location, '?'); i >= 0 && strings.Contains(location[:i], "://") {
-		return location[:i], location[i:]
+	if place, parameters, ok := strings.Cut(location, "?"); ok && scheme(place) != "" {
+		return within(place, name) + "?" + parameters
 	}
-	return location, ""
+	return strings.TrimSuffix(location, "/") + "/" + name
 }

@@ -33,52 +33,78 @@ func runCommand() *cobra.Command {
 		},
 		Run: func(*cobra.Command, []string) {},
 	}
-	cmd.AddCommand(wordcountCommand(),
-		jobCommand("fraud", "Find tiny payments that large ones follow, in JSON Lines",
-			format.JSON[fraud.Payment](), format.JSON[fraud.Alert](), fraud.Detect, fraud.Timing()),
-		jobCommand("sessions", "Group page views into visits, in JSON Lines",
-			format.JSON[sessions.View](), format.JSON[sessions.Visit](), sessions.Visits, sessions.Timing()))
+	cmd.AddCommand(fraudCommand(), sessionsCommand(), wordcountCommand())
 	return cmd
 }
 
-// jobCommand returns the command of a job that reads --input and writes --output.
-func jobCommand[In, Out any](name, summary string, in format.Format[In], out format.Format[Out],
-	transform func(runtime.Stream[In]) runtime.Stream[Out], timing ...runtime.Timing[In]) *cobra.Command {
+// An example is a job from --input to --output.
+type example[In, Out any] struct {
+	name, summary string
+	in            format.Format[In]
+	timing        []runtime.Timing[In]
+	transform     func(runtime.Stream[In]) runtime.Stream[Out]
+	out           format.Format[Out]
+	key           func(Out) string
+}
+
+func (e example[In, Out]) command() *cobra.Command {
 	var input, output string
-	cmd := cli.Command(name, func(job *runtime.Job) error {
+	cmd := cli.Command(e.name, func(job *runtime.Job) error {
 		job.Configure(runtime.CheckpointInterval(time.Second), runtime.LateRecords(runtime.Stop()))
-		records, err := read(job, input, in, timing...)
+		records, err := read(job, input, e.in, e.timing...)
 		if err != nil {
 			return err
 		}
-		return write(transform(records), output, out)
+		return write(e.transform(records), output, e.out, e.key)
 	}, cli.Reporter("otlp", otlp.New()))
-	cmd.Use, cmd.Short = name+" --input PATH --output DIR", summary
-	cmd.Long = summary + `.
+	cmd.Use, cmd.Short = e.name+" --input PATH --output DIR", e.summary
+	cmd.Long = e.summary + `.
 
 After any stop or kill, the same command resumes the job. Checkpoints are taken
 every second and kept in DIR/_checkpoints, unless flags say otherwise. Files in
 DIR whose names start with . or _ are not output.`
-	cmd.Flags().StringVar(&input, "input", "", "read `PATH`: a file, a folder, a glob or a bucket's URL")
-	cmd.Flags().StringVar(&output, "output", "", "write to `DIR`: a folder or a bucket's URL")
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.Flags().StringVar(&input, "input", "", "read `PATH`: a file, a folder, a glob, a bucket's URL or kafka://HOST:PORT/TOPIC")
+	cmd.Flags().StringVar(&output, "output", "", "write to `DIR`: a folder, a bucket's URL or kafka://HOST:PORT/TOPIC")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if input == "" || output == "" {
 			return errors.New("both --input and --output are needed")
 		}
-		return checkApart(input, cmd.Flags(), "part"+out.Extension())
+		return nil
 	}
 	return cmd
 }
 
+func fraudCommand() *cobra.Command {
+	return example[fraud.Payment, fraud.Alert]{
+		name: "fraud", summary: "Find tiny payments that large ones follow, in JSON Lines",
+		in: format.JSON[fraud.Payment](), timing: []runtime.Timing[fraud.Payment]{fraud.Timing()},
+		transform: fraud.Detect,
+		out:       format.JSON[fraud.Alert](), key: func(a fraud.Alert) string { return a.Hit.Card },
+	}.command()
+}
+
+func sessionsCommand() *cobra.Command {
+	return example[sessions.View, sessions.Visit]{
+		name: "sessions", summary: "Group page views into visits, in JSON Lines",
+		in: format.JSON[sessions.View](), timing: []runtime.Timing[sessions.View]{sessions.Timing()},
+		transform: sessions.Visits,
+		out:       format.JSON[sessions.Visit](), key: func(v sessions.Visit) string { return v.First.User },
+	}.command()
+}
+
 func wordcountCommand() *cobra.Command {
 	var limiter *rate.Limiter
-	cmd := jobCommand("wordcount", "Write each word of a text with its running count", format.Lines(), wordcount.Format(),
-		func(lines runtime.Stream[string]) runtime.Stream[wordcount.Occurrence] {
+	cmd := example[string, wordcount.Occurrence]{
+		name: "wordcount", summary: "Write each word of a text with its running count",
+		in: format.Lines(),
+		transform: func(lines runtime.Stream[string]) runtime.Stream[wordcount.Occurrence] {
 			if limiter != nil {
 				lines = paced(lines, limiter)
 			}
 			return wordcount.Count(lines)
-		})
+		},
+		out: wordcount.Format(), key: func(o wordcount.Occurrence) string { return o.Word },
+	}.command()
 	cmd.Flags().Func("rate", "read at most `LINES_PER_SECOND`", func(text string) error {
 		n, err := strconv.ParseFloat(text, 64)
 		if err != nil || !(n > 0) {

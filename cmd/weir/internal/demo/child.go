@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -24,11 +23,7 @@ type child struct {
 
 // start gives each process a state folder of its own, as if on another machine.
 func (d *demo) start(ctx context.Context, parallelism int) (*child, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	c := &child{Cmd: exec.CommandContext(ctx, self, "run", "wordcount", "--input", d.input(), "--output", d.output(),
+	c := &child{Cmd: exec.CommandContext(ctx, d.Program, "run", "wordcount", "--input", d.input(), "--output", d.output(),
 		"--parallelism", strconv.Itoa(parallelism), "--state-dir", filepath.Join(d.dir, "state-"+strconv.Itoa(parallelism)),
 		"--rate", fmt.Sprint(float64(d.Lines)/d.Duration.Seconds()), "--checkpoint-interval", d.interval().String(), "--trace-reporter", "json")}
 	c.Stderr = &c.log

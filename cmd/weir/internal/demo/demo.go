@@ -10,21 +10,19 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/weir-stream/weir/cmd/weir/internal/audit"
 	"github.com/weir-stream/weir/traces"
 )
 
 const (
 	checkpoints = 12 // about so many in all
-	killAfter   = 6
 	// The parallelism on each side of the kill.
 	before, after = 2, 3
 )
 
-// Options size the demo.
+// Options say what the demo runs, and on how much.
 type Options struct {
+	Program  string // the path of weir
 	Lines    int
 	Duration time.Duration // of reading them
 }
@@ -61,8 +59,9 @@ func (d *demo) prepare(context.Context) error {
 	d.heading("Weir: kill a running job, restart it, and lose nothing")
 	text := audit.Text(1, d.Lines)
 	d.counts.Add(text)
-	d.say("The job writes each word of %s of made-up text with its running count.", humanize.Bytes(uint64(len(text))))
+	d.say("The job writes each word of %s of made-up text with its running count.", size(int64(len(text))))
 	d.say("Its state is %s counters. It is slowed down so that you can watch.", number(len(d.counts)))
+	d.say("A checkpoint holds the state, and the output that it is about to commit.")
 	return os.WriteFile(d.input(), []byte(text), 0o600)
 }
 
@@ -73,21 +72,19 @@ func (d *demo) crash(ctx context.Context) error {
 	}
 	d.heading("1. Run it, at parallelism %d (process %d)", before, c.Process.Pid)
 	d.checkpointHeader()
-	completed, killed := 0, make(chan error, 1)
+	killAt, killed := time.Now().Add(d.Duration*45/100), false
 	err = c.follow(func(s traces.Span) {
 		if s.Name != "Checkpoint" {
 			return
 		}
-		d.checkpoint(s)
-		if completed++; completed == killAfter {
-			// Between two checkpoints, so that there is work to lose.
-			time.AfterFunc(d.interval()/2, func() { killed <- c.Process.Kill() })
+		if d.checkpoint(s); !killed && time.Now().After(killAt) {
+			time.Sleep(d.interval() / 2) // so that there is work to lose
+			killed = c.Process.Kill() == nil
 		}
 	})
 	if err == nil {
 		return errors.New("the job finished before it could be killed (try again on a less busy machine)")
-	}
-	if completed < killAfter || <-killed != nil {
+	} else if !killed {
 		return err
 	}
 	d.heading("2. %s", d.paint(red, "kill -9 %d", c.Process.Pid))
