@@ -1,7 +1,6 @@
 package operators
 
 import (
-	"github.com/weir-stream/weir/codec"
 	"github.com/weir-stream/weir/operators/internal/window"
 	"github.com/weir-stream/weir/runtime"
 )
@@ -27,7 +26,12 @@ func WindowProcess[K, T, V any](keyed Keyed[K, T], name string, w Window, f func
 func WindowCoGroup[K, L, R, V any](left Keyed[K, L], right Keyed[K, R], name string, w Window,
 	f func(*WindowContext[K, V], WindowRecords[L], WindowRecords[R]) error, parts ...Part,
 ) runtime.Stream[WindowResult[K, V]] {
-	step := newWindowStep[K, windowSizes, V](left.stream.Job(), name, w, parts)
+	return coGroup(newWindowStep[K, windowSizes, V](left.stream.Job(), name, w, parts), left, right, f)
+}
+
+func coGroup[K, L, R, V any](step *windowStep[K, windowSizes, V], left Keyed[K, L], right Keyed[K, R],
+	f func(*WindowContext[K, V], WindowRecords[L], WindowRecords[R]) error,
+) runtime.Stream[WindowResult[K, V]] {
 	lefts, rights := keepRecords(step, left, 0, " left"), keepRecords(step, right, 1, " right")
 	return step.finish(func(c *WindowContext[K, V]) window.Hooks[windowSizes] {
 		store := c.Store()
@@ -45,9 +49,10 @@ func WindowCoGroup[K, L, R, V any](left Keyed[K, L], right Keyed[K, R], name str
 // WindowJoin emits join's result for each pair of a left and a right record that
 // share a key and a window. Every firing emits all of the window's pairs.
 func WindowJoin[K, L, R, V any](left Keyed[K, L], right Keyed[K, R], name string, w Window, join func(L, R) (V, error), parts ...Part) runtime.Stream[WindowResult[K, V]] {
+	step := newWindowStep[K, windowSizes, V](left.stream.Job(), name, w, parts)
 	// Results are given away, so no two may share what a left record points to.
-	own := ownCopies[L]()
-	return WindowCoGroup(left, right, name, w, func(c *WindowContext[K, V], lefts WindowRecords[L], rights WindowRecords[R]) error {
+	own := copier[L](step.step)
+	return coGroup(step, left, right, func(c *WindowContext[K, V], lefts WindowRecords[L], rights WindowRecords[R]) error {
 		if rights.Len() == 0 {
 			return nil
 		}
@@ -63,16 +68,7 @@ func WindowJoin[K, L, R, V any](left Keyed[K, L], right Keyed[K, R], name string
 			}
 		}
 		return nil
-	}, parts...)
-}
-
-// ownCopies returns a function that copies a T that was read from state.
-func ownCopies[T any]() func(T) (T, error) {
-	clone, err := codec.Cloner[T]()
-	if clone != nil {
-		return clone
-	}
-	return func(v T) (T, error) { return v, runtime.Permanent(err) }
+	})
 }
 
 // windowSizes is the accumulator of whole windows: how many records each input has.

@@ -20,7 +20,7 @@ func (s *sessions[A]) addBounded(add Add[A], t, watermark int64) (late bool) {
 	case !joins && t <= settled:
 		return true
 	case !joins:
-		start, v = t, session[A]{Last: t}
+		start, v = t, newSession[A](t)
 	case start <= settled:
 		if _, own := s.panes.accs.Get(s.store, t); !own {
 			pane = start
@@ -42,7 +42,7 @@ func (s *sessions[A]) recut(start int64, v session[A], watermark int64, untimed 
 			return
 		}
 		s.sessions.Delete(s.store, next)
-		v.Fired, untimed = v.Fired || n.Fired, true
+		v.Reported, untimed = max(v.Reported, n.Reported), true
 		limit := start + s.maxLength
 		if n.Last < limit {
 			v.Last = n.Last

@@ -25,7 +25,7 @@ type core[A any] struct {
 
 func newCore[A any](p *Plan[A], s *runtime.Subtask, hooks Hooks[A]) *core[A] {
 	return &core[A]{
-		Plan: p, Hooks: hooks, subtask: s, store: s.Store(), now: -horizon, passed: runtime.Beginning,
+		Plan: p, Hooks: hooks, subtask: s, store: s.Store(), now: -horizon, passed: s.Watermark(),
 		lateness: p.spec.Lateness.Milliseconds(), interval: p.spec.Early.Milliseconds(),
 	}
 }
@@ -37,7 +37,8 @@ func (c *core[A]) read() (t, watermark int64) {
 		c.now = max(c.now, c.subtask.Now())
 		return c.now, c.now - 1
 	}
-	return min(max(c.subtask.Time(), -horizon), horizon), min(max(c.subtask.Watermark(), -2*horizon), 2*horizon)
+	// The bounds leave a record without a time late, and any record after the end of input.
+	return min(max(c.subtask.Time(), -3*horizon), horizon), min(max(c.subtask.Watermark(), -2*horizon), 2*horizon)
 }
 
 // closeAt sets a timer for when no more records up to due are expected. In
@@ -65,10 +66,18 @@ func (c *core[A]) pass(watermark int64) {
 	c.subtask.EmitWatermark(c.passed)
 }
 
+// present is the earliest event time that is not late downstream, if that is known.
+func (c *core[A]) present() int64 {
+	if c.passed == runtime.Beginning {
+		return runtime.Beginning
+	}
+	return min(c.passed, horizon) + 1
+}
+
 func (c *core[A]) emit(acc A, firing Firing, bounds, places Span) {
 	r := Result[A]{Acc: acc, Firing: firing, Bounds: bounds, Places: places, Time: bounds.End - 1}
 	if c.spec.Processing { // the wall clock says nothing about event time
-		r.Time = c.passed + 1
+		r.Time = c.present()
 	}
 	c.Emit(r)
 }

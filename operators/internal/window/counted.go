@@ -60,7 +60,7 @@ func (c *counted[A]) fire(seen int64, firing Firing) {
 	n, _ := c.grid.holding(seen - 1)
 	places := c.grid.window(n)
 	v := c.panes.fold(places).acc
-	r := Result[A]{Acc: v.Acc, Firing: firing, Bounds: Span{v.First, v.Last}, Places: places, Time: max(v.Last, c.passed+1)}
+	r := Result[A]{Acc: v.Acc, Firing: firing, Bounds: Span{v.First, v.Last}, Places: places, Time: max(v.Last, c.present())}
 	if v.Last != runtime.Beginning {
 		r.Bounds.End = min(v.Last, horizon) + 1
 	}
@@ -72,18 +72,22 @@ func (c *counted[A]) clear() {
 	c.drop(math.MaxInt64, c.panes.drop(math.MaxInt64))
 }
 
-func (c *counted[A]) close(int64) {
+// fireShort emits the window that is being filled, if there is one.
+func (c *counted[A]) fireShort(firing Firing) {
 	if seen, _ := c.seen.Get(c.store); seen%c.grid.slide != 0 {
-		c.fire(seen, OnTime)
+		c.fire(seen, firing)
 	}
+}
+
+func (c *counted[A]) close(int64) {
+	c.fireShort(OnTime)
 	c.clear()
 }
 
 func (*counted[A]) expire(int64) {}
 
 func (c *counted[A]) fireEarly(_, from int64) int64 {
-	seen, _ := c.seen.Get(c.store)
-	c.fire(seen, Early)
+	c.fireShort(Early)
 	c.panes.unstack() // the next records change what was folded
 	return from
 }

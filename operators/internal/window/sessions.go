@@ -1,12 +1,18 @@
 package window
 
+import "math"
+
 // A session is stored under the time of its first record. It has a timer
 // somewhere between that and when it is due, which moves on only as it fires.
 type session[A any] struct {
-	Last  int64 // the time of its last record
-	Fired bool  // some of its records were in a result that was not early
-	Acc   A     // unused if sessions have a maximum length
+	Last int64 // the time of its last record
+	// Reported is the time of its last record that was in a result other than
+	// an early one. If there is none, it is before the session's start.
+	Reported int64
+	Acc      A // unused if sessions have a maximum length
 }
+
+func newSession[A any](t int64) session[A] { return session[A]{Last: t, Reported: math.MinInt64} }
 
 type sessions[A any] struct {
 	*core[A]
@@ -48,7 +54,7 @@ func (s *sessions[A]) Add(add Add[A]) (late bool) {
 	case t <= watermark-s.lateness:
 		return true
 	default:
-		v = session[A]{Last: t}
+		v = newSession[A](t)
 		v.Acc = add(v.Acc, true, t)
 		s.save(t, &v, watermark, true)
 	}
@@ -60,7 +66,7 @@ func (s *sessions[A]) addBefore(add Add[A], t, watermark, start int64, v session
 	earlier, previous, ok := s.sessions.Floor(s.store, t)
 	switch {
 	case ok && t <= previous.Last+s.gap:
-		v.Acc, v.Fired = s.Merge(add(previous.Acc, false, t), v.Acc), v.Fired || previous.Fired
+		v.Acc, v.Reported = s.Merge(add(previous.Acc, false, t), v.Acc), max(v.Reported, previous.Reported)
 	case t <= watermark-s.lateness:
 		return true
 	default:
@@ -79,7 +85,7 @@ func (s *sessions[A]) save(start int64, v *session[A], watermark int64, untimed 
 		return
 	}
 	s.sessions.Put(s.store, start, *v)
-	if untimed || v.Fired {
+	if untimed || v.Reported >= start {
 		s.closeAt(due)
 	}
 	s.mark(start)
@@ -100,7 +106,7 @@ func (s *sessions[A]) finish(start int64, v *session[A], firing Firing) {
 		s.forget(start, v.Last)
 		return
 	}
-	v.Fired = true
+	v.Reported = v.Last
 	s.sessions.Put(s.store, start, *v) // before the accumulator is given away
 	s.expiry.Set(s.store, s.due(start, v.Last)+s.lateness)
 	s.fire(start, v, firing)
@@ -119,7 +125,7 @@ func (s *sessions[A]) close(at int64) {
 	case !ok || due < at:
 	case due > at:
 		s.closeAt(due)
-	case v.Fired:
+	case v.Reported >= start:
 		s.finish(start, &v, Update)
 	default:
 		s.finish(start, &v, OnTime)
