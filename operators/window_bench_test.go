@@ -29,23 +29,23 @@ func countingIn(w operators.Window) func(keyedTicks) {
 	return func(ticks keyedTicks) { discardAll(operators.WindowCount(ticks, "windows", w)) }
 }
 
-const tenSeconds = 10 * time.Second
+const loadSize = 10 * time.Second
 
 var windowLoads = []windowLoad{
 	{"no window", 16, func(ticks keyedTicks) {
 		discardAll(operators.Process(ticks, "nothing", func(*operators.Context[int, int], tick) error { return nil }))
 	}},
-	{"tumbling", 16, countingIn(operators.Tumbling(tenSeconds))},
-	{"sliding 5", 16, countingIn(operators.Sliding(tenSeconds, 2*time.Second))},
+	{"tumbling", 16, countingIn(operators.Tumbling(loadSize))},
+	{"sliding 5", 16, countingIn(operators.Sliding(loadSize, 2*time.Second))},
 	{"sliding 10 busy", 0, countingIn(operators.Sliding(time.Second, 100*time.Millisecond))},
-	{"sliding 100 busy", 0, countingIn(operators.Sliding(tenSeconds, 100*time.Millisecond))},
-	{"sliding 1000 busy", 0, countingIn(operators.Sliding(10*tenSeconds, 100*time.Millisecond))},
-	{"sessions", 46, countingIn(operators.Sessions(tenSeconds))},
-	{"bounded sessions", 46, countingIn(operators.Sessions(tenSeconds).MaxLength(time.Minute))},
+	{"sliding 100 busy", 0, countingIn(operators.Sliding(loadSize, 100*time.Millisecond))},
+	{"sliding 1000 busy", 0, countingIn(operators.Sliding(10*loadSize, 100*time.Millisecond))},
+	{"sessions", 46, countingIn(operators.Sessions(loadSize))},
+	{"bounded sessions", 46, countingIn(operators.Sessions(loadSize).MaxLength(time.Minute))},
 	{"days", 16, countingIn(operators.Days(time.UTC))},
 	{"counted", 46, countingIn(operators.Counted(10))},
 	{"whole", 4, func(ticks keyedTicks) {
-		discardAll(operators.WindowProcess(ticks, "windows", operators.Tumbling(tenSeconds),
+		discardAll(operators.WindowProcess(ticks, "windows", operators.Tumbling(loadSize),
 			func(c *operators.WindowContext[int, int], records operators.WindowRecords[tick]) error {
 				sum := 0
 				for t := range records.All() {
