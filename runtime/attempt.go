@@ -253,7 +253,7 @@ func (a *attempt) spawn(owner string, f func() error) {
 	defer a.mu.Unlock()
 	a.alive[owner]++
 	go func() {
-		err := errGoexit
+		var err error = &StepError{Step: owner, Subtask: -1, Err: errGoexit}
 		defer func() {
 			a.fail(err)
 			a.mu.Lock()

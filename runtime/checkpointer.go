@@ -23,6 +23,7 @@ type checkpointer struct {
 	latest                  *checkpoint.Metadata // the last completed one, less what it published
 	kind                    checkpoint.Type      // of the next one
 	suspended               bool                 // none may follow until a snapshot is made or has failed
+	cutShort                time.Time            // the start of one that the attempt's end interrupted
 }
 
 // A round is the checkpoint under way.
@@ -214,6 +215,7 @@ func (c *checkpointer) end(cause error) {
 
 func (c *checkpointer) close(cause error) {
 	if c.current != nil {
+		c.cutShort = c.current.stats.Start
 		c.end(cause)
 	}
 	for _, done := range append(c.waiters, c.settlers...) {

@@ -32,6 +32,7 @@ type Feed[T, P any] struct {
 	consumer           *mailbox.Mailbox
 	room               chan struct{}
 	backlog            atomic.Int64
+	held               *atomic.Bool
 
 	mu     sync.Mutex
 	shared lot[T, P]
@@ -134,6 +135,10 @@ func (f *Feed[T, P]) CaughtUp(next P) error {
 	f.own.items = append(f.own.items, item[T, P]{position: next, kind: caughtUpItem})
 	return f.Flush()
 }
+
+// Held reports whether the split's records wait because of [After] or [Source.Anchor].
+// Any goroutine may call it.
+func (f *Feed[T, P]) Held() bool { return f.held.Load() }
 
 // HurryCheckpoint brings the next checkpoint forward, for a source that can
 // only hold so much until one completes.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir-stream/weir/checkpoint"
@@ -70,7 +71,7 @@ type splitReader[T, P any] struct {
 
 	pending   *exchange.Barrier
 	stale     bool // the watermark has not been worked out since it was triggered
-	held      bool
+	held      atomic.Bool
 	caughtUp  bool
 	suspended bool
 	draining  bool
@@ -91,7 +92,7 @@ func startReader[T, P any](s *sourceStep[T, P], sub *Subtask) {
 	r.records.next = traceSource(r, r.records.next)
 	r.ctx, r.cancel = context.WithCancelCause(sub.Context())
 	r.book.subscribe(t.index, func() { sub.Post(func() { r.news = true }) })
-	r.held = t.attempt.holds[s.step] != nil
+	r.held.Store(t.attempt.holds[s.step] != nil)
 	if t.attempt.draining.Load() {
 		r.drain()
 	}
@@ -118,6 +119,7 @@ func (r *splitReader[T, P]) collect(finished int) {
 	feeds := (len(r.open) + len(dealt)) * r.step.parallelism
 	for _, p := range dealt {
 		feed := newFeed[T, P](r.ctx, r.task, r.footprint, feeds)
+		feed.held = &r.held
 		r.open = append(r.open, &openSplit[T, P]{Split: p.Split, time: newSplitTime(p.Watermark, r.timing.disorder), feed: feed})
 		r.task.attempt.spawn(r.step.name, func() error {
 			ctx, cancel := context.WithCancel(r.ctx)
@@ -141,7 +143,7 @@ func (r *splitReader[T, P]) read() bool {
 	if r.news && !r.stopping {
 		r.collect(0)
 	}
-	if r.news, r.stale = false, false; r.held {
+	if r.news, r.stale = false, false; r.held.Load() {
 		return worked
 	}
 	open := len(r.open)
@@ -281,7 +283,7 @@ func (r *splitReader[T, P]) updateTime() {
 func (r *splitReader[T, P]) tick() {
 	now := r.task.now()
 	for _, s := range r.open {
-		if s.before+s.next == s.feed.handedOver() && !r.held {
+		if s.before+s.next == s.feed.handedOver() && !r.held.Load() {
 			s.time.rest(now, r.timing.idle, r.timing.quiet)
 		}
 	}
@@ -300,20 +302,22 @@ func (r *splitReader[T, P]) lag() (split string, backlog int64) {
 	return split, backlog
 }
 
-func (r *splitReader[T, P]) release() { r.held = false }
+func (r *splitReader[T, P]) release() { r.held.Store(false) }
 
 func (r *splitReader[T, P]) suspend() { r.suspended = true }
 func (r *splitReader[T, P]) resume()  { r.suspended = false }
 
 func (r *splitReader[T, P]) drain() {
-	r.draining, r.stopping, r.held = true, true, false
+	r.draining, r.stopping = true, true
+	r.release()
 	r.cancel(errStopping)
 }
 
 func (r *splitReader[T, P]) trigger(b *exchange.Barrier) {
 	switch r.pending = b; b.Purpose {
 	case checkpoint.Stop:
-		r.stopping, r.stopped, r.held = true, !r.Volatile, false
+		r.stopping, r.stopped = true, !r.Volatile
+		r.release()
 		r.cancel(errStopping)
 	case checkpoint.Settle:
 		r.stale = true
@@ -330,7 +334,7 @@ func (r *splitReader[T, P]) barrier() *exchange.Barrier {
 	case b.Context.Err() != nil:
 		r.pending = nil
 	case b.Purpose == checkpoint.Stop && !r.stopped && len(r.open) > 0: // what was fed cannot be read again
-	case b.Purpose == checkpoint.Settle && !r.stopped && !r.held && (r.stale || slices.ContainsFunc(r.open, (*openSplit[T, P]).owes)):
+	case b.Purpose == checkpoint.Settle && !r.stopped && !r.held.Load() && (r.stale || slices.ContainsFunc(r.open, (*openSplit[T, P]).owes)):
 	default:
 		return b
 	}

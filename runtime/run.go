@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,7 +84,7 @@ func (r *run) restartAfter(ctx context.Context, a *attempt, err error) bool {
 		return false
 	}
 	now := time.Now()
-	since := now
+	since := cmp.Or(a.checkpoints.cutShort, now)
 	if a.checkpoints.Coordinator != nil {
 		if first, failing := a.checkpoints.FailingSince(); failing {
 			since = first

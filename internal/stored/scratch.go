@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -52,13 +53,22 @@ func newScratch(parent string) (s scratch, err error) {
 func abandoned(parent string) (found []scratch) {
 	entries, _ := os.ReadDir(parent) // what cannot be listed cannot be removed either
 	for _, e := range entries {
-		if e.IsDir() && strings.HasPrefix(e.Name(), scratchPrefix) {
+		if e.IsDir() && strings.HasPrefix(e.Name(), scratchPrefix) && !isNew(parent, e) {
 			if s, err := lockScratch(filepath.Join(parent, e.Name())); err == nil {
 				found = append(found, s)
 			}
 		}
 	}
 	return found
+}
+
+// isNew reports whether a folder's owner may be about to lock it.
+func isNew(parent string, e os.DirEntry) bool {
+	if _, err := os.Stat(filepath.Join(parent, e.Name(), lockName)); err == nil {
+		return false
+	}
+	info, err := e.Info()
+	return err != nil || time.Since(info.ModTime()) < time.Minute
 }
 
 func (s scratch) remove() error {

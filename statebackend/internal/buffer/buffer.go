@@ -177,6 +177,15 @@ func (b *Buffer) write(k *Key, size int, keep bool, flags uint8) []byte {
 		if size > int(old.valueLen) && old.valueLen > 0 {
 			room += size / 2 // it grew, and may again
 		}
+		if to := b.allocateAtHand(headerSize + int(old.keyLen) + room); to != 0 {
+			value := b.fill(to, k, hash, size, flags).value()
+			if keep {
+				copy(value, old.value())
+			}
+			b.retire(at)
+			b.index.slots[i].at, b.changed = to, true
+			return value
+		}
 		if keep {
 			// Making room may move or evict the old entry.
 			b.saved = append(b.saved[:0], old.value()...)
@@ -197,6 +206,11 @@ func (b *Buffer) add(k *Key, hash uint32, size, room int, flags uint8) *entry {
 		b.growIndex()
 	}
 	at := b.allocate(headerSize + k.size() + room)
+	b.index.insert(slot{hash, at})
+	return b.fill(at, k, hash, size, flags)
+}
+
+func (b *Buffer) fill(at address, k *Key, hash uint32, size int, flags uint8) *entry {
 	c := &b.chunks[at.chunk()]
 	e := c.at(at.offset())
 	e.hash, e.keyLen, e.valueLen, e.flags, e.stale = hash, uint32(k.size()), uint32(size), flags, false
@@ -204,7 +218,6 @@ func (b *Buffer) add(k *Key, hash uint32, size, room int, flags uint8) *entry {
 	if flags&absent == 0 {
 		c.live += c.room(e)
 	}
-	b.index.insert(slot{hash, at})
 	return e
 }
 

@@ -8,16 +8,28 @@ import (
 // allocate returns room for an entry of size bytes, with only its units set.
 // It may move and evict other entries.
 func (b *Buffer) allocate(size int) address {
+	if at := b.allocateAtHand(size); at != 0 {
+		return at
+	}
+	if room := roomFor(size); room > maxShared {
+		return b.allocateOwn(room)
+	}
+	b.newTail()
+	return b.allocateAtHand(size)
+}
+
+// allocateAtHand is allocate that moves nothing, and returns 0 if it would have to.
+func (b *Buffer) allocateAtHand(size int) address {
 	room := roomFor(size)
 	if room > maxShared {
-		return b.allocateOwn(room)
+		return 0
 	}
 	if at := b.free[room/unit]; at != 0 {
 		b.free[room/unit] = address(b.entry(at).hash)
 		return at
 	}
 	if b.tail == 0 || b.chunks[b.tail].used+room > chunkSize {
-		b.newTail()
+		return 0
 	}
 	c := &b.chunks[b.tail]
 	at := addressOf(b.tail, c.used)
