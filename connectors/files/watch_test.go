@@ -55,7 +55,7 @@ func TestWatchLeavesAHalfWrittenFile(t *testing.T) {
 	age(t, dir+"/old", 1)
 	write(t, dir+"/new", "half a li")
 	source := files.Source(dir, format.Lines(), files.Watch(time.Hour))
-	defer source.Close()
+	defer func() { must(t, source.Close()) }()
 	for range 2 { // as after a quick restart
 		found, err := source.Splits(t.Context(), nil)
 		if must(t, err); len(found) != 1 || found[0].ID != "old" {

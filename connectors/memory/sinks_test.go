@@ -88,7 +88,8 @@ func TestLeavingToSeqStopsTheJob(t *testing.T) {
 				}
 			}()
 			endless := runtime.Read(job, "in", memory.Func(func(context.Context) (int, error) { return 1, nil }))
-			for range memory.ToSeq(t.Context(), endless, "out") {
+			for _, err := range memory.ToSeq(t.Context(), endless, "out") {
+				must(t, err)
 				leave()
 				break
 			}
