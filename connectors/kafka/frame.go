@@ -28,7 +28,7 @@ type draft struct {
 // newDraft has no nil buffers, since to Kafka nil is not the same as empty.
 func newDraft() *draft { return &draft{key: []byte{}, value: []byte{}} }
 
-func (d *draft) reset() { d.key, d.value = d.key[:0], d.value[:0] }
+func (d *draft) reset() { d.key, d.value, d.headers = d.key[:0], d.value[:0], nil }
 
 // frame encodes the draft. The result is valid until the next call.
 func (d *draft) frame() []byte {

@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/weir-stream/weir/connectors/kafka"
 	"github.com/weir-stream/weir/connectors/memory"
@@ -312,4 +313,30 @@ func (o *outsider) copying(location string, sink runtime.Sink[int], options ...r
 	job := newJob(location, options...)
 	runtime.Write(runtime.Read(job, "in", kafka.Source(o.Cluster, "in", numbers)), "out", sink)
 	return job
+}
+
+// A stall holds requests back until it is released.
+type stall struct {
+	reached chan struct{}
+	release func()
+}
+
+// stall holds the requests of a kind that match. The brokers then handle them as usual.
+func (f fake) stall(key kmsg.Key, matches func(kmsg.Request) bool) stall {
+	released := make(chan struct{})
+	s := stall{make(chan struct{}), sync.OnceFunc(func() { close(released) })}
+	reach := sync.OnceFunc(func() { close(s.reached) })
+	f.t.Cleanup(s.release)
+	f.brokers.ControlKey(int16(key), func(req kmsg.Request) (kmsg.Response, error, bool) {
+		select {
+		case <-released:
+		default:
+			if matches == nil || matches(req) {
+				reach()
+				f.brokers.SleepControl(func() { <-released })
+			}
+		}
+		return nil, nil, false
+	})
+	return s
 }

@@ -16,10 +16,12 @@ const recordsPerBlock = 128
 // does not tell, and a transaction would commit the rest.
 type producer struct {
 	*kgo.Client
-	topic   string
-	failure atomic.Pointer[error]
-	promise func(*kgo.Record, error)
-	block   []kgo.Record
+	topic    string
+	failure  atomic.Pointer[error]
+	failed   chan struct{}
+	answered atomic.Int64
+	promise  func(*kgo.Record, error)
+	block    []kgo.Record
 }
 
 func newProducer(topic string, options []kgo.Opt) (*producer, error) {
@@ -27,10 +29,11 @@ func newProducer(topic string, options []kgo.Opt) (*producer, error) {
 	if err != nil {
 		return nil, final{err}
 	}
-	p := &producer{Client: cl, topic: topic}
-	p.promise = func(r *kgo.Record, err error) {
-		if err != nil && p.failure.Load() == nil {
+	p := &producer{Client: cl, topic: topic, failed: make(chan struct{})}
+	p.promise = func(r *kgo.Record, err error) { // franz-go makes one call at a time
+		if p.answered.Add(1); err != nil && p.failure.Load() == nil {
 			p.failure.Store(new(fmt.Errorf("write to topic %q: %w", r.Topic, err)))
+			close(p.failed)
 		}
 	}
 	return p, nil
@@ -56,6 +59,23 @@ func (p *producer) flush(ctx context.Context) error {
 		return fmt.Errorf("write to topic %q: %w", p.topic, err)
 	}
 	return p.err()
+}
+
+// watch returns an error once a message has failed, or none has been answered for a whole period.
+func (p *producer) watch(ctx context.Context, period time.Duration) error {
+	for {
+		waiting, answered := p.BufferedProduceRecords() > 0, p.answered.Load()
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-p.failed:
+			return p.err()
+		case <-time.After(period):
+		}
+		if waiting && p.answered.Load() == answered && p.BufferedProduceRecords() > 0 {
+			return fmt.Errorf("write to topic %q: no message has got through for %v", p.topic, period)
+		}
+	}
 }
 
 func (p *producer) err() error {

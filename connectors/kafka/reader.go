@@ -72,9 +72,15 @@ func (r *reader[T]) step(ctx context.Context) error {
 			r.at.End = fetched.stable // the source was endless until now
 		}
 	}
+	end := fetched.stable
+	if r.bounded {
+		end = r.at.End
+	}
+	r.feed.SetBacklog(max(end-r.at.Offset, 0))
 	if err := fetched.each(&r.cursor, r.add); err != nil {
 		return err
 	}
+	r.feed.SetBacklog(max(end-fetched.next, 0))
 	return r.advance(fetched.next, fetched.epoch)
 }
 
@@ -90,6 +96,9 @@ func (r *reader[T]) add(record *kgo.Record) error {
 			Raw:      bytes.Clone(record.Value[:min(len(record.Value), format.DefaultMaxRecordSize)]),
 			Error:    err.Error(),
 		}, r.at)
+	}
+	if len(record.Headers) > 0 {
+		r.feed.Continue(traceIn(record.Headers))
 	}
 	return r.feed.AddAt(v, r.at, timeOf(record))
 }

@@ -56,6 +56,7 @@ type SinkOption func(*sinkConfig)
 type sinkConfig struct {
 	atLeastOnce, repeat bool
 	progressTopic       string
+	transactionBytes    int64
 }
 
 // AtLeastOnce sends each record at once, without transactions, for output that
@@ -87,7 +88,7 @@ type sink struct {
 }
 
 func newSink(cluster Cluster, topic string, mistake error, options []SinkOption) *sink {
-	s := &sink{sinkConfig: sinkConfig{progressTopic: defaultProgressTopic}, cluster: cluster, topic: topic}
+	s := &sink{sinkConfig: sinkConfig{progressTopic: defaultProgressTopic, transactionBytes: transactionBytes}, cluster: cluster, topic: topic}
 	for _, option := range options {
 		option(&s.sinkConfig)
 	}
@@ -104,23 +105,33 @@ func sinkOf[T any](s *sink, fill func(*draft, T) error) runtime.Sink[T] {
 	if s.atLeastOnce {
 		open, publish = s.openSender, nil
 	}
-	return runtime.Sink[T]{Check: s.check, Publish: publish, Close: s.close, Open: func(sub *runtime.SinkSubtask) (runtime.Writer[T], error) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		frames, err := open(sub)
-		d, rules := newDraft(), s.rules
-		return runtime.Writer[T]{Flush: frames.Flush, Close: frames.Close, Write: func(v T) error {
-			d.reset()
-			if err := fill(d, v); err != nil {
-				return err
-			}
-			frame := d.frame()
-			if err := rules.check(d, len(frame)); err != nil {
-				return err
-			}
-			return frames.Write(frame)
-		}}, err
-	}}
+	return runtime.Sink[T]{
+		Check: s.check,
+		Open: func(sub *runtime.SinkSubtask) (runtime.Writer[T], error) {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			frames, err := open(sub)
+			d, rules := newDraft(), s.rules
+			return runtime.Writer[T]{Flush: frames.Flush, Close: frames.Close, Write: func(v T) error {
+				d.reset()
+				if err := fill(d, v); err != nil {
+					return err
+				}
+				if trace := sub.Trace(); trace.Parent != "" {
+					d.headers = withTrace(d.headers, trace)
+				}
+				frame := d.frame()
+				if err := rules.check(d, len(frame)); err != nil {
+					return err
+				}
+				return frames.Write(frame)
+			}}, err
+		},
+		Publish:    publish,
+		Attributes: attributes("send", s.topic),
+		Datasets:   s.cluster.datasets(s.topic),
+		Close:      s.close,
+	}
 }
 
 func (s *sink) check(ctx context.Context) (err error) {
@@ -153,9 +164,10 @@ func (s *sink) check(ctx context.Context) (err error) {
 }
 
 func (s *sink) producerOptions(transactionalID string) []kgo.Opt {
-	options := s.cluster.options(kgo.ProducerBatchMaxBytes(int32(s.rules.maxBytes)), kgo.RequiredAcks(kgo.AllISRAcks()))
+	// franz-go counts a delivery timeout from the message's own time, so an old message would never be sent.
+	options := s.cluster.options(kgo.ProducerBatchMaxBytes(int32(s.rules.maxBytes)), kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordDeliveryTimeout(0))
 	if s.atLeastOnce {
-		return append(options, kgo.RecordDeliveryTimeout(s.cluster.patience()), kgo.AllowIdempotentProduceCancellation())
+		return options
 	}
 	return append(options, kgo.TransactionalID(transactionalID))
 }

@@ -78,10 +78,15 @@ func newSource[T any](cluster Cluster, topics string, badFormat error, options [
 		Read: func(ctx context.Context, split runtime.Split[Position], feed *runtime.Feed[T, Position]) error {
 			return (&reader[T]{source: s, decode: decode, feed: feed, at: split.Position}).read(ctx, split.ID)
 		},
-		Endless:  !s.bounded,
-		Anchor:   s.start != nil,
-		Describe: describe,
-		Close:    s.close,
+		Endless:    !s.bounded,
+		Anchor:     s.start != nil,
+		Describe:   describe,
+		Attributes: s.attributes,
+		Datasets:   cluster.datasets(s.names...),
+		Close:      s.close,
+	}
+	if s.isPattern {
+		src.Datasets = cluster.datasets(topics)
 	}
 	if !s.bounded {
 		src.Watch = s.discovery

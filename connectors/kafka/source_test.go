@@ -114,7 +114,7 @@ func TestMessagesKeepAllTheirParts(t *testing.T) {
 }
 
 func testMessages(t *testing.T, o *outsider) {
-	at := time.Now().UTC().Truncate(time.Millisecond)
+	at := time.Now().Add(-time.Hour).UTC().Truncate(time.Millisecond)
 	sent := []kafka.Message[string]{
 		{Key: []byte("k"), Value: "v", Time: at, Headers: []kafka.Header{{"h", []byte("1")}, {"h", nil}, {"", []byte{}}}},
 		{Key: []byte("k"), Tombstone: true, Time: at.Add(-time.Hour)},
@@ -347,13 +347,12 @@ func TestReadingFollowsLeadersAndOutlastsOutages(t *testing.T) {
 	f.create("in", 4)
 	f.Patience = 200 * time.Millisecond
 	var got []int
-	job := start(t, reading(t.TempDir(), kafka.Source(f.Cluster, "in", numbers), &got, runtime.Restarts(runtime.FixedDelay(0, 0))))
+	job := start(t, reading(t.TempDir(), kafka.Source(f.Cluster, "in", numbers), &got, patient))
 	for i := range 3 {
 		f.fill("in", 4, span(10*i, 10*i+10))
 		job.await(10*i + 10)
 		f.brokers.ShufflePartitionLeaders()
 	}
-	// An outage is no fault, so the strategy that allows no restart has no say.
 	outage := f.brokers.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Fetch}, Err: kerr.KafkaStorageError, Count: -1})
 	before := job.Status().Restarts
 	eventually(t, "the job restarts", func() bool { return job.Status().Restarts > before })

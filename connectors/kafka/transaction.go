@@ -52,7 +52,7 @@ func (pub *publisher) transact(ctx context.Context, segments []runtime.Segment, 
 
 // fill sends frames until the transaction is full, and returns how far it got.
 func (pub *publisher) fill(ctx context.Context, segments []runtime.Segment, skip int64, until time.Time) (m marker, err error) {
-	room := int64(transactionBytes)
+	room := pub.sink.transactionBytes
 	for _, segment := range segments {
 		m, skip = marker{segment.Checkpoint, segment.ID, skip}, 0
 		chunks, err := openChunks(segment, m.Bytes)
@@ -107,12 +107,10 @@ type chunks struct {
 
 func openChunks(segment runtime.Segment, skip int64) (*chunks, error) {
 	r, err := segment.Open()
-	if seeker, ok := r.(io.Seeker); ok && err == nil {
-		_, err = seeker.Seek(skip, io.SeekStart)
-	} else if err == nil {
-		_, err = io.CopyN(io.Discard, r, skip)
+	if err != nil {
+		return nil, err
 	}
-	return &chunks{from: r, unread: segment.Size - skip}, err
+	return &chunks{from: io.NewSectionReader(r, skip, segment.Size-skip), unread: segment.Size - skip}, nil
 }
 
 // next returns at least one frame, in memory of its own.

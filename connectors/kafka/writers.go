@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"context"
 	"time"
 
 	"github.com/weir-stream/weir/runtime"
@@ -35,6 +34,7 @@ func (s *sink) openSender(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], err
 	if err != nil {
 		return runtime.Writer[[]byte]{}, err
 	}
+	sub.Go(func() error { return s.cluster.classify(p.watch(sub.Context(), s.cluster.patience())) })
 	var arena []byte
 	return runtime.Writer[[]byte]{
 		Write: func(frame []byte) error {
@@ -44,11 +44,7 @@ func (s *sink) openSender(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], err
 			arena = append(arena, frame...)
 			return s.cluster.classify(p.send(sub.Context(), arena[len(arena)-len(frame):], time.Now()))
 		},
-		Flush: func() error {
-			ctx, cancel := context.WithTimeout(sub.Context(), s.cluster.patience())
-			defer cancel()
-			return s.cluster.classify(p.flush(ctx))
-		},
+		Flush: func() error { return s.cluster.classify(p.flush(sub.Context())) },
 		Close: func() error {
 			p.Close()
 			return nil
