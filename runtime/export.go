@@ -27,9 +27,24 @@ func (j *Job) SnapshotAndStop(ctx context.Context, opts checkpoint.SnapshotOptio
 	return s, j.awaitEnd(ctx, ended)
 }
 
-func (j *Job) snapshot(ctx context.Context, opts checkpoint.SnapshotOptions, kind checkpoint.Type) (*checkpoint.Snapshot, error) {
+// Location opens the job's checkpoint location, for its snapshots. The caller must close it.
+func (j *Job) Location(ctx context.Context) (*checkpoint.Location, error) {
+	if err := j.needLocation(); err != nil {
+		return nil, err
+	}
+	return checkpoint.OpenLocation(ctx, j.config.location, 0)
+}
+
+func (j *Job) needLocation() error {
 	if j.config.location == "" {
-		return nil, fmt.Errorf("snapshot job %q: it takes no checkpoints (add the option runtime.Checkpoints)", j.name)
+		return fmt.Errorf("job %q takes no checkpoints (add the option runtime.Checkpoints)", j.name)
+	}
+	return nil
+}
+
+func (j *Job) snapshot(ctx context.Context, opts checkpoint.SnapshotOptions, kind checkpoint.Type) (*checkpoint.Snapshot, error) {
+	if err := j.needLocation(); err != nil {
+		return nil, err
 	}
 	made := make(chan *checkpoint.Snapshot, 1)
 	err := j.call(ctx, "snapshot", func(a *attempt, done func(error)) {
@@ -83,5 +98,8 @@ func (a *attempt) endSuspension(stop bool) {
 
 // FullCheckpoint is [Job.Checkpoint] that relies on nothing already stored: it uploads every table again.
 func (j *Job) FullCheckpoint(ctx context.Context) error {
+	if err := j.needLocation(); err != nil {
+		return err
+	}
 	return j.call(ctx, "checkpoint", func(a *attempt, done func(error)) { a.checkpoints.awaitAs(checkpoint.FullCheckpoint, done) })
 }
