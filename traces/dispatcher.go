@@ -7,37 +7,21 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-const (
-	queueSize = 2048 // root spans that may wait for one reporter
-	batchSize = 128  // most root spans in one call of Report
-	// closeGrace is how long a cancelled reporter has to return before Close
-	// leaves it behind.
-	closeGrace = 500 * time.Millisecond
-)
+// closeGrace is how long a cancelled reporter has to return before Close leaves it behind.
+const closeGrace = 500 * time.Millisecond
 
 // A Dispatcher hands one job's spans to its reporters. Any goroutine may call
 // its methods.
 type Dispatcher struct {
-	lanes   []*lane
-	cancel  context.CancelFunc // interrupts the reporters
-	running sync.WaitGroup
-
-	mu      sync.Mutex
-	closing bool // the queues are closed
-	closed  bool // nobody waits for the reporters any more
-	dropped int64
-}
-
-// A lane is one reporter's queue.
-type lane struct {
-	session Session
-	queue   chan Span
-	pending int64 // spans queued or being reported; under Dispatcher.mu
-	// trouble carries the first problem to the log, or nil if there was none.
-	trouble chan error
+	lanes []*lane
+	// These interrupt the reporters: in all their work, and in that on traced records.
+	cancel, cancelRecords context.CancelFunc
+	running               sync.WaitGroup
+	closed                atomic.Bool // nobody waits for the reporters any more
 }
 
 // NewDispatcher opens the reporters; if one fails, it closes the others. They
@@ -58,11 +42,13 @@ func NewDispatcher(ctx context.Context, job Job, reporters ...Reporter) (*Dispat
 			}
 			return nil, err
 		}
-		d.lanes = append(d.lanes, &lane{session: session, queue: make(chan Span, queueSize), trouble: make(chan error, 1)})
+		d.lanes = append(d.lanes, newLane(session))
 	}
 	ctx, d.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	var recordCtx context.Context
+	recordCtx, d.cancelRecords = context.WithCancel(ctx)
 	for i, l := range d.lanes {
-		d.running.Go(func() { d.deliver(ctx, l) })
+		d.running.Go(func() { l.deliver(ctx, recordCtx) })
 		// Logging has its own goroutine: a stuck reporter may hold the logger's lock.
 		d.running.Go(func() {
 			if err := <-l.trouble; err != nil {
@@ -76,57 +62,46 @@ func NewDispatcher(ctx context.Context, job Job, reporters ...Reporter) (*Dispat
 
 // Add queues a copy of s for every reporter, with unset times filled in. It
 // never waits: a reporter whose queue is full misses the span.
+//
+// Spans of traced records have a queue of their own. A reporter that falls
+// behind on them misses whole traces, and none of the job's other spans.
 func (d *Dispatcher) Add(s Span) {
 	now := time.Now()
-	for _, l := range d.lanes {
-		d.enqueue(l, s.edited(func(s *Span) { s.fillTimes(now) }))
-	}
+	d.give(s.edited(func(s *Span) { s.fillTimes(now) }), now)
 }
 
-func (d *Dispatcher) enqueue(l *lane, s Span) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.closing {
-		d.dropped++
-		return
+// give takes s over, so that the last reporter needs no copy.
+func (d *Dispatcher) give(s Span, now time.Time) {
+	last := len(d.lanes) - 1
+	for _, l := range d.lanes[:last] {
+		l.add(s.edited(func(*Span) {}), now)
 	}
-	select {
-	case l.queue <- s:
-		l.pending++
-	default:
-		d.dropped++
-		l.complain(errTooSlow)
-	}
+	d.lanes[last].add(s, now)
 }
-
-var errTooSlow = errors.New("its queue is full: spans arrive faster than it delivers them")
 
 // Dropped returns how many root spans were lost, counting a span once for each
 // reporter that missed it.
-func (d *Dispatcher) Dropped() int64 {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	dropped := d.dropped
-	if d.closed {
-		for _, l := range d.lanes {
-			dropped += l.pending
+func (d *Dispatcher) Dropped() (total int64) {
+	for _, l := range d.lanes {
+		pending, dropped := l.counts()
+		if total += dropped; d.closed.Load() {
+			total += pending
 		}
 	}
-	return dropped
+	return total
 }
 
 // Close delivers the queued spans until ctx ends, drops the rest and closes the
-// reporters. Give it a fresh deadline, not the context of a cancelled job. It
-// leaves a goroutine behind only for a reporter that ignores its context.
+// reporters. Traced records get half of that time. Give it a fresh deadline, not
+// the context of a cancelled job. It leaves a goroutine behind only for a
+// reporter that ignores its context.
 func (d *Dispatcher) Close(ctx context.Context) {
-	d.mu.Lock()
-	if !d.closing {
-		d.closing = true
-		for _, l := range d.lanes {
-			close(l.queue)
-		}
+	for _, l := range d.lanes {
+		l.seal()
 	}
-	d.mu.Unlock()
+	if deadline, ok := ctx.Deadline(); ok {
+		defer time.AfterFunc(time.Until(deadline)/2, d.cancelRecords).Stop()
+	}
 
 	stopped := make(chan struct{})
 	go func() {
@@ -142,58 +117,18 @@ func (d *Dispatcher) Close(ctx context.Context) {
 	case <-stopped:
 	case <-time.After(closeGrace):
 	}
-
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed = true
+	d.closed.Store(true)
 }
 
 // interrupt cancels the reporters. It speaks for those with work left, since
 // one that ignores its context never gets to say what it lost.
 func (d *Dispatcher) interrupt() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
 	for _, l := range d.lanes {
-		if l.pending > 0 {
-			l.complain(errOutOfTime)
+		if pending, _ := l.counts(); pending > 0 {
+			offer(l.trouble, errOutOfTime)
 		}
 	}
 	d.cancel()
-}
-
-// deliver runs one reporter until its queue is closed and empty.
-func (d *Dispatcher) deliver(ctx context.Context, l *lane) {
-	defer func() { l.complain(l.close(ctx)) }()
-	for s := range l.queue {
-		batch := []Span{s}
-		for len(batch) < batchSize && len(l.queue) > 0 {
-			batch = append(batch, <-l.queue)
-		}
-		n, err := 0, errOutOfTime
-		if ctx.Err() == nil {
-			n, err = report(ctx, l.session, batch)
-		}
-		if err != nil {
-			l.complain(err)
-		}
-		d.mu.Lock()
-		l.pending -= int64(len(batch))
-		d.dropped += int64(len(batch) - n)
-		d.mu.Unlock()
-	}
-}
-
-var errOutOfTime = errors.New("it had not finished when the time for closing ran out")
-
-func (l *lane) complain(err error) {
-	select {
-	case l.trouble <- err:
-	default:
-	}
-}
-
-func (l *lane) close(ctx context.Context) error {
-	return guard(func() error { return l.session.Close(ctx) })
 }
 
 func open(ctx context.Context, job Job, r Reporter) (session Session, err error) {

@@ -15,8 +15,9 @@ import (
 
 // line is a span as it is printed and stored.
 type line struct {
-	Name       *string          `json:"span"`
-	Scope      string           `json:"scope"`
+	Name  *string `json:"span"`
+	Scope string  `json:"scope"`
+	positionLine
 	Millis     int64            `json:"ms"`
 	Start      time.Time        `json:"start,omitzero"`
 	End        time.Time        `json:"end,omitzero"`
@@ -27,6 +28,7 @@ type line struct {
 
 // MarshalJSON writes the span as one line with the keys span, scope, ms and
 // attributes, and where set start and end (RFC 3339, UTC), failure and children.
+// A [Position] adds traceId, spanId, and where set parentSpanId, traceState, kind and links.
 func (s Span) MarshalJSON() ([]byte, error) { return marshal(s.line()) }
 
 // UnmarshalJSON reads what MarshalJSON writes; attributes come sorted by key.
@@ -48,7 +50,7 @@ func (s *Span) UnmarshalJSON(data []byte) error {
 
 func (s Span) line() line {
 	l := line{
-		Name: &s.Name, Scope: s.Scope, Failure: s.Failure,
+		Name: &s.Name, Scope: s.Scope, Failure: s.Failure, positionLine: s.Position.line(),
 		Attributes: make(map[string]Value, len(s.Attributes)),
 	}
 	if !s.End.IsZero() {
@@ -71,6 +73,10 @@ func (l line) span() (Span, error) {
 		return Span{}, errors.New(`read span: the object has no "span" key, so it is not a span`)
 	}
 	s := Span{Name: *l.Name, Scope: l.Scope, Start: l.Start, End: l.End, Failure: l.Failure}
+	var err error
+	if s.Position, err = l.position(); err != nil {
+		return Span{}, fmt.Errorf("read span %q: %w", s.Name, err)
+	}
 	if s.End.IsZero() {
 		s.End = s.Start.Add(time.Duration(l.Millis) * time.Millisecond)
 	}

@@ -1,7 +1,9 @@
 package traces
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -9,16 +11,10 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// A Position places a span in a distributed trace. It is zero for a span that
-// starts a trace of its own and carries its children with it.
-type Position struct {
-	Self, Parent trace.SpanContext
-	Links        []trace.SpanContext
-	Kind         trace.SpanKind
-}
-
 // TracerProvider returns a provider whose spans go to the reporters. It samples
 // every span whose parent is sampled or absent, and needs no shutting down.
+// An event becomes a child that takes no time, and an attribute that is neither
+// text nor a number becomes text.
 func (d *Dispatcher) TracerProvider() trace.TracerProvider {
 	return sdktrace.NewTracerProvider(sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.AlwaysSample())), sdktrace.WithSpanProcessor(bridge{d}))
 }
@@ -30,25 +26,36 @@ func (bridge) Shutdown(context.Context) error                  { return nil }
 func (bridge) ForceFlush(context.Context) error                { return nil }
 
 func (b bridge) OnEnd(s sdktrace.ReadOnlySpan) {
-	span := Span{Scope: s.InstrumentationScope().Name, Name: s.Name(), Start: s.StartTime(), End: s.EndTime(),
-		Position: Position{Self: s.SpanContext(), Parent: s.Parent(), Kind: s.SpanKind()}}
+	span := Span{
+		Scope: s.InstrumentationScope().Name, Name: s.Name(), Start: s.StartTime(), End: s.EndTime(),
+		Attributes: attributesOf(s.Attributes()),
+		Position:   Position{Self: s.SpanContext(), Parent: s.Parent(), Kind: s.SpanKind()},
+	}
 	for _, link := range s.Links() {
 		span.Position.Links = append(span.Position.Links, link.SpanContext)
 	}
-	for _, kv := range s.Attributes() {
-		switch key := string(kv.Key); kv.Value.Type() {
-		case attribute.INT64:
-			span.Attributes = append(span.Attributes, Int(key, kv.Value.AsInt64()))
-		case attribute.FLOAT64:
-			span.Attributes = append(span.Attributes, Float(key, kv.Value.AsFloat64()))
-		default:
-			span.Attributes = append(span.Attributes, String(key, kv.Value.String()))
-		}
+	for _, e := range s.Events() {
+		span.Children = append(span.Children, Span{Scope: span.Scope, Name: e.Name, Start: e.Time, End: e.Time, Attributes: attributesOf(e.Attributes)})
 	}
 	if status := s.Status(); status.Code == codes.Error {
-		if span.Failure = status.Description; span.Failure == "" {
-			span.Failure = "failed"
+		span.Failure = cmp.Or(status.Description, "failed")
+	}
+	now := time.Now()
+	span.fillTimes(now)
+	b.dispatcher.give(span, now)
+}
+
+func attributesOf(pairs []attribute.KeyValue) []Attribute {
+	attributes := make([]Attribute, len(pairs))
+	for i, kv := range pairs {
+		switch key := string(kv.Key); kv.Value.Type() {
+		case attribute.INT64:
+			attributes[i] = Int(key, kv.Value.AsInt64())
+		case attribute.FLOAT64:
+			attributes[i] = Float(key, kv.Value.AsFloat64())
+		default:
+			attributes[i] = String(key, kv.Value.String())
 		}
 	}
-	b.dispatcher.Add(span)
+	return attributes
 }

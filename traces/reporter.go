@@ -28,7 +28,8 @@ type Reporter interface {
 type Session interface {
 	// Report delivers root spans, oldest first, and may keep or change them. It
 	// returns how many it dealt with and, if not all, why. The rest count as
-	// dropped, and are not offered again.
+	// dropped, and are not offered again. Spans of traced records come in calls
+	// of their own, which the others may overtake.
 	Report(ctx context.Context, spans []Span) (int, error)
 	// Close is called once, last.
 	Close(ctx context.Context) error

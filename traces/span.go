@@ -52,6 +52,7 @@ func (s Span) value(key string) Value {
 func (s Span) edited(edit func(*Span)) Span {
 	s.Attributes = slices.Clone(s.Attributes)
 	s.Children = slices.Clone(s.Children)
+	s.Position.Links = slices.Clone(s.Position.Links)
 	for i, child := range s.Children {
 		s.Children[i] = child.edited(edit)
 	}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/weir-stream/weir/traces"
 )
 
@@ -41,6 +43,7 @@ func fields(s traces.Span) []slog.Attr {
 	if s.Failure != "" {
 		out = append(out, slog.String("failure", s.Failure))
 	}
+	out = append(out, position(s.Position)...)
 	var attributes, children []slog.Attr
 	for _, a := range s.Attributes {
 		attributes = append(attributes, slog.Attr{Key: a.Key, Value: a.Value.LogValue()})
@@ -49,4 +52,24 @@ func fields(s traces.Span) []slog.Attr {
 		children = append(children, slog.GroupAttrs(strconv.Itoa(i), fields(child)...))
 	}
 	return append(out, slog.GroupAttrs("attributes", attributes...), slog.GroupAttrs("children", children...))
+}
+
+// position uses the keys that a span has in JSON.
+func position(p traces.Position) []slog.Attr {
+	if !p.Self.IsValid() {
+		return nil
+	}
+	out := append(ids(p.Self), slog.String("kind", p.Kind.String()))
+	if p.Parent.IsValid() {
+		out = append(out, slog.String("parentSpanId", p.Parent.SpanID().String()))
+	}
+	var links []slog.Attr
+	for i, link := range p.Links {
+		links = append(links, slog.GroupAttrs(strconv.Itoa(i), ids(link)...))
+	}
+	return append(out, slog.GroupAttrs("links", links...))
+}
+
+func ids(c trace.SpanContext) []slog.Attr {
+	return []slog.Attr{slog.String("traceId", c.TraceID().String()), slog.String("spanId", c.SpanID().String())}
 }

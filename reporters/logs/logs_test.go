@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/weir-stream/weir/reporters/logs"
 	"github.com/weir-stream/weir/traces"
 )
@@ -74,5 +76,20 @@ func TestFailedWriteIsADrop(t *testing.T) {
 	r.Close()
 	if dropped := send(t, slog.New(slog.DiscardHandler), slog.New(slog.NewTextHandler(w, nil)), traces.Span{}); dropped != 1 {
 		t.Errorf("dropped %d, want 1", dropped)
+	}
+}
+
+func TestARecordSpanShowsItsPosition(t *testing.T) {
+	at := func(traceID, spanID byte) trace.SpanContext {
+		return trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{15: traceID}, SpanID: trace.SpanID{7: spanID}})
+	}
+	var out bytes.Buffer
+	send(t, nil, slog.New(slog.NewTextHandler(&out, nil)), traces.Span{Name: "out", Position: traces.Position{
+		Self: at(1, 2), Parent: at(1, 1), Links: []trace.SpanContext{at(3, 4)}, Kind: trace.SpanKindProducer,
+	}})
+	const want = " traceId=00000000000000000000000000000001 spanId=0000000000000002 kind=producer parentSpanId=0000000000000001" +
+		" links.0.traceId=00000000000000000000000000000003 links.0.spanId=0000000000000004\n"
+	if !strings.HasSuffix(out.String(), want) {
+		t.Errorf("logged %q, want it to end in %q", &out, want)
 	}
 }

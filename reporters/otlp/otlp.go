@@ -1,6 +1,7 @@
 // Package otlp reports spans to an OpenTelemetry collector, over HTTP or gRPC.
 //
-// Each root span begins a trace, with its children beneath it. A failure becomes
+// The span of a traced record keeps its ids, parent, links and kind. Any other
+// root span begins a trace, with its children beneath it. A failure becomes
 // error status, and keys lose their angle brackets: <job_name> is job_name.
 // Samplers and span limits do not apply, and OpenTelemetry's global provider is
 // left alone.
@@ -32,6 +33,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/weir-stream/weir/traces"
 )
@@ -91,7 +93,7 @@ func (r *reporter) Open(ctx context.Context, job traces.Job) (traces.Session, er
 	if err != nil {
 		return nil, fmt.Errorf("otlp: %w", err)
 	}
-	return &session{newProvider(service), exporter}, nil
+	return &session{service, exporter}, nil
 }
 
 func (r *reporter) describeService(ctx context.Context, job traces.Job) (*resource.Resource, error) {
@@ -112,14 +114,14 @@ const requestSize = 512
 // A session exports directly. OpenTelemetry's batching would hide losses, and
 // the dispatcher queues already.
 type session struct {
-	provider *sdktrace.TracerProvider
+	service  *resource.Resource
 	exporter sdktrace.SpanExporter
 }
 
 func (s *session) Report(ctx context.Context, roots []traces.Span) (delivered int, err error) {
 	var spans []sdktrace.ReadOnlySpan
 	for i, root := range roots {
-		spans = appendTree(context.Background(), spans, s.provider, root)
+		spans = appendTree(spans, s.service, trace.SpanContext{}, root)
 		if len(spans) < requestSize && i < len(roots)-1 {
 			continue
 		}
