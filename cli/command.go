@@ -33,8 +33,9 @@ func Command(name string, build func(*runtime.Job) error, options ...Option) *co
 		option(f)
 	}
 	f.register(cmd.Flags())
+	observed := f.observe(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		job := runtime.NewJob(name)
+		job := runtime.NewJob(name, observed)
 		if err := build(job); err != nil {
 			return err
 		}

@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/pflag"
+
+	"github.com/weir-stream/weir/reporters/lineage"
+	"github.com/weir-stream/weir/reporters/metrics"
+	"github.com/weir-stream/weir/runtime"
+)
+
+// observe adds the flags that watch a job. It returns the option that a job
+// starts out with: lineage as the environment has it, until the job says otherwise.
+func (f *flags) observe(set *pflag.FlagSet) runtime.Option {
+	lost := prometheus.NewCounter(prometheus.CounterOpts{Name: "weir_lineage_events_dropped_total", Help: "Lineage events that were not delivered."})
+	listen := func(address netip.AddrPort) runtime.Option { return runtime.Observe("listen", serve(address, lost)) }
+	set.Var(&value{flags: f, parse: to(listen, loopback)}, "listen", "serve /metrics at `ADDR`: a port, or a loopback address and port")
+	set.VarPF(&value{flags: f, parse: to(runtime.TraceRecords, ratio)}, "trace-records", "", "trace a `RATIO` of records from source to sink; give it after an = sign").
+		NoOptDefVal = fmt.Sprint(runtime.DefaultTraceRatio)
+	return lineage.Emit(lineage.OnDrop(lost.Inc))
+}
+
+func ratio(text string) (float64, error) {
+	r, err := strconv.ParseFloat(text, 64)
+	if err != nil || !(r >= 0 && r <= 1) {
+		return 0, errors.New("use a number from 0 to 1, such as 0.01")
+	}
+	return r, nil
+}
+
+// loopback looks no name up, so that what it has checked is what is bound.
+func loopback(text string) (netip.AddrPort, error) {
+	if port, named := strings.CutPrefix(text, "localhost:"); named || !strings.Contains(text, ":") {
+		text = "127.0.0.1:" + port
+	}
+	address, err := netip.ParseAddrPort(text)
+	if err != nil || !address.Addr().IsLoopback() {
+		return address, errors.New("use a port, such as 9464, or a loopback address and port, such as [::1]:9464; other addresses are not served")
+	}
+	return address, nil
+}
+
+// serve listens for as long as the job runs. A port that is taken refuses the start.
+func serve(address netip.AddrPort, lost prometheus.Counter) runtime.Observer {
+	return func(_ context.Context, job *runtime.Job) (func(error), error) {
+		errorLog := slog.NewLogLogger(job.Logger().Handler(), slog.LevelWarn)
+		registry := prometheus.NewRegistry()
+		if err := errors.Join(registry.Register(metrics.New(job)), registry.Register(lost)); err != nil {
+			return nil, fmt.Errorf("--listen: %w", err)
+		}
+		routes := http.NewServeMux()
+		// The default registry has the process's metrics, and those of the job's own code.
+		routes.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, prometheus.DefaultGatherer},
+			promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError}))
+
+		listener, err := net.Listen("tcp", address.String())
+		if err != nil {
+			return nil, fmt.Errorf("--listen: %w (choose another port, or 0 for any)", err)
+		}
+		job.Logger().Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
+		server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
+		done := make(chan struct{})
+		go func() {
+			defer close(done)
+			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+				job.Logger().Warn("metrics are no longer served", "error", err)
+			}
+		}()
+		return func(error) {
+			server.Close()
+			<-done
+		}, nil
+	}
+}
