@@ -96,6 +96,15 @@ func TestWhatIsCutOffASessionIsAnUpdateOnlyIfItWasReported(t *testing.T) {
 	r.want("key 0 [5,10) [5] on time", "key 0 [0,10) [0 5 9] update", "key 0 [13,18) [13] on time")
 }
 
+func TestABoundedSessionKeepsEveryRecordOfOneMillisecond(t *testing.T) {
+	r := newWindowRig(t, processIDs, operators.Sessions(5*milli).MaxLength(10*milli), byHand)
+	r.in.Send(tick{0, 1, 0}, tick{0, 2, 3}, tick{0, 3, 3})
+	r.advance(0)
+	r.in.Send(tick{0, 4, 3})
+	r.End()
+	r.want("key 0 [0,8) [1 2 3 4] on time")
+}
+
 func TestResultsAreOnTimeForWindowsOfTheSameBounds(t *testing.T) {
 	again := windowFunction(aggregateIDs).then(func(results runtime.Stream[idsResult]) runtime.Stream[idsResult] {
 		return operators.WindowAggregate(operators.KeyBy(results, func(idsResult) int { return 7 }), "again", operators.Tumbling(10*milli),
