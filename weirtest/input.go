@@ -2,6 +2,7 @@ package weirtest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weir-stream/weir/runtime"
@@ -35,13 +36,15 @@ type cursor struct {
 	released int // for the source to read
 	fed      int // to the current attempt
 	attempts int
+	feed     interface{ Held() bool }
 	ended    bool
 	used     bool // by the current job
 }
 
 func (c *cursor) rewind()      { c.released, c.used = c.saved, false; c.restart() }
-func (c *cursor) restart()     { c.fed, c.attempts = -1, c.attempts+1 }
-func (c *cursor) behind() bool { return c.used && c.fed < c.released }
+func (c *cursor) restart()     { c.fed, c.attempts, c.feed = -1, c.attempts+1, nil }
+func (c *cursor) held() bool   { return c.feed != nil && c.feed.Held() }
+func (c *cursor) behind() bool { return c.used && c.fed < c.released && !c.held() }
 func (c *cursor) atEnd() bool  { return c.ended && max(c.released, c.fed) == c.given }
 
 // give releases so many more items, now and after every crash that loses them.
@@ -145,6 +148,16 @@ func (in *Input[T]) Source() runtime.Source[T, int] {
 
 func (in *Input[T]) read(ctx context.Context, split runtime.Split[int], feed *runtime.Feed[T, int]) error {
 	c, h := in.cursor, in.cursor.h
+	var loaded bool
+	h.update(func() {
+		c.feed = feed
+		loaded = slices.ContainsFunc(in.items[:split.Position], func(it item[T]) bool { return it.kind == caughtUpItem })
+	})
+	if loaded { // every attempt waits to hear it
+		if err := feed.CaughtUp(split.Position); err != nil {
+			return err
+		}
+	}
 	for next := split.Position; ; {
 		h.mu.Lock()
 		items, last, changed := in.items[next:max(next, min(c.released, len(in.items)))], c.atEnd(), h.changed

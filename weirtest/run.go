@@ -70,10 +70,10 @@ func (h *Harness) barrier(send func(*runtime.Job, context.Context) error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for {
-		var attempts int
+		var attempts, held int
 		var ending bool
 		alive := h.await("read its input", func() bool {
-			attempts, ending = h.attempts, h.ending()
+			attempts, held, ending = h.attempts, h.held(), h.ending()
 			return !slices.ContainsFunc(h.inputs, (*cursor).behind)
 		})
 		if !alive || ending {
@@ -84,14 +84,25 @@ func (h *Harness) barrier(send func(*runtime.Job, context.Context) error) {
 		if ctx.Err() != nil {
 			h.hung("process its input")
 		}
-		// A job with a restart strategy may have begun again meanwhile.
+		// A job with a restart strategy may have begun again meanwhile, and an
+		// input that waited for a table may have more to hand over.
 		h.mu.Lock()
-		same := attempts == h.attempts
+		same := attempts == h.attempts && held == h.held()
 		h.mu.Unlock()
 		if err == nil && same {
 			return
 		}
 	}
+}
+
+// held counts the inputs that wait for a table.
+func (h *Harness) held() (n int) {
+	for _, in := range h.inputs {
+		if in.held() {
+			n++
+		}
+	}
+	return n
 }
 
 // ending reports whether the job has been given the end of all its inputs.
