@@ -57,11 +57,11 @@ func AsyncOr[T, O any](stream runtime.Stream[T], name string, call func(context.
 	step.KeepUnkeyed(saved)
 	step.Start(func(s *runtime.Subtask) error {
 		q := newCallQueue(s, caller, out.Emitter(s))
-		in.Handle(s, func(v T) { q.add(asyncInput[T]{v, s.Time()}) })
+		in.Handle(s, func(v T) { q.add(s.RecordContext(), asyncInput[T]{v, s.Time(), s.Trace()}) })
 		s.OnWatermark(q.addWatermark)
 		restored, err := saved.Bind(s, q.inputs)
 		for _, input := range restored {
-			q.add(input)
+			s.Resume(input.Trace, func() { q.add(s.RecordContext(), input) })
 		}
 		return err
 	})

@@ -1,6 +1,7 @@
 package operators
 
 import (
+	"context"
 	"slices"
 	"sync/atomic"
 
@@ -11,11 +12,13 @@ import (
 type asyncInput[T any] struct {
 	Record T
 	Time   int64
+	Trace  runtime.Trace
 }
 
 type pendingCall[T, O any] struct {
 	input     asyncInput[T]
-	watermark int64 // that came after it and before the next call, or Beginning
+	ctx       context.Context // the attempt's, with the span of a traced record
+	watermark int64           // that came after it and before the next call, or Beginning
 	result    O
 	done      atomic.Bool // the worker has let go of it
 }
@@ -41,14 +44,14 @@ func newCallQueue[T, O any](s *runtime.Subtask, c *caller[T, O], out *runtime.Em
 	return &callQueue[T, O]{subtask: s, caller: c, out: out, work: make(chan *pendingCall[T, O], c.Limit)}
 }
 
-func (q *callQueue[T, O]) add(input asyncInput[T]) {
+func (q *callQueue[T, O]) add(ctx context.Context, input asyncInput[T]) {
 	var call *pendingCall[T, O]
 	if last := len(q.spare) - 1; last >= 0 {
 		call, q.spare = q.spare[last], q.spare[:last]
 	} else {
 		call = new(pendingCall[T, O])
 	}
-	if call.input, call.watermark = input, runtime.Beginning; len(q.started) < q.caller.Limit {
+	if call.ctx, call.input, call.watermark = ctx, input, runtime.Beginning; len(q.started) < q.caller.Limit {
 		q.start(call)
 	} else {
 		q.waiting = append(q.waiting, call)
@@ -95,7 +98,7 @@ func (q *callQueue[T, O]) serve() error {
 		case <-ctx.Done():
 		case call := <-q.work:
 			var err error
-			if call.result, err = q.caller.resolve(ctx, call.input.Record); err != nil {
+			if call.result, err = q.caller.resolve(call.ctx, call.input.Record); err != nil {
 				return err
 			}
 			if call.done.Store(true); !q.posted.Swap(true) {
@@ -116,7 +119,8 @@ func (q *callQueue[T, O]) release() {
 			kept, blocked = append(kept, call), !q.caller.Unordered || call.watermark != runtime.Beginning
 			continue
 		}
-		if q.out.EmitAt(call.result, call.input.Time); len(kept) == 0 {
+		q.subtask.Resume(call.input.Trace, func() { q.out.EmitAt(call.result, call.input.Time) })
+		if len(kept) == 0 {
 			q.subtask.EmitWatermark(call.watermark)
 		} else {
 			kept[len(kept)-1].watermark, blocked = call.watermark, call.watermark != runtime.Beginning
