@@ -32,7 +32,7 @@ type Cluster struct {
 func (c Cluster) patience() time.Duration { return cmp.Or(c.Patience, 30*time.Second) }
 
 // options puts the user's options between our defaults and those that are required.
-func (c Cluster) options(required ...kgo.Opt) []kgo.Opt {
+func (c Cluster) options(linger time.Duration, required ...kgo.Opt) []kgo.Opt {
 	return slices.Concat([]kgo.Opt{
 		kgo.SeedBrokers(c.Brokers...),
 		kgo.ClientID("weir"),
@@ -42,7 +42,7 @@ func (c Cluster) options(required ...kgo.Opt) []kgo.Opt {
 		kgo.RetryTimeout(c.patience()),
 		kgo.MaxDecompressBatchBytes(128 << 20),
 		kgo.MaxBufferedBytes(32 << 20),
-		kgo.ProducerLinger(time.Millisecond),
+		kgo.ProducerLinger(linger),
 	}, c.Options, required)
 }
 
@@ -53,10 +53,12 @@ func backoff(failures int) time.Duration {
 // A client is a connection for everything but producing.
 type client struct {
 	*kgo.Client
-	admin   *kadm.Client
-	cluster Cluster
-	reached atomic.Bool
-	lookup  sync.Mutex // so that many partitions share one request for metadata
+	admin        *kadm.Client
+	cluster      Cluster
+	decompressor kgo.Decompressor
+	buffers      *buffers
+	reached      atomic.Bool
+	lookup       sync.Mutex // so that many partitions share one request for metadata
 }
 
 func (c Cluster) connect() (*client, error) {
@@ -66,7 +68,8 @@ func (c Cluster) connect() (*client, error) {
 	case c.Patience < 0:
 		return nil, refusal("its Kafka cluster's patience is %v (use a positive duration)", c.Patience)
 	}
-	cl, err := kgo.NewClient(c.options()...)
+	buffers := new(buffers)
+	cl, err := kgo.NewClient(c.options(0, kgo.WithPools(buffers))...)
 	if err != nil {
 		return nil, refusal("its Kafka cluster's options are wrong: %w", err)
 	}
@@ -75,7 +78,7 @@ func (c Cluster) connect() (*client, error) {
 		cl.Close()
 		return nil, refusal("its Kafka cluster's options choose topics, a group or a transactional id (leave those to the source or sink, and see kafka.Group)")
 	}
-	return &client{Client: cl, admin: kadm.NewClient(cl), cluster: c}, nil
+	return &client{Client: cl, admin: kadm.NewClient(cl), cluster: c, decompressor: cl.OptValue(kgo.WithDecompressor).(kgo.Decompressor), buffers: buffers}, nil
 }
 
 // A final error is one that trying again in place would not cure.

@@ -1,4 +1,4 @@
 package kafka
 
-// SmallTransactions is a [SinkOption] that commits after each chunk.
-func SmallTransactions(c *sinkConfig) { c.transactionBytes = 1 }
+// SmallTransactions is a [SinkOption] that commits after every 256 KiB.
+func SmallTransactions(c *sinkConfig) { c.transactionBytes = 256 << 10 }

@@ -1,8 +1,11 @@
 package kafka
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
+	"io"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -55,12 +58,19 @@ func (d *draft) frame() []byte {
 	return b
 }
 
-// frameSize returns the size of the frame that data starts with, or frameHeader if it is too short to tell.
-func frameSize(data []byte) int {
-	if len(data) < frameHeader {
-		return frameHeader
+// readFrame reads the next frame into buffer.
+func readFrame(from *bufio.Reader, buffer []byte) ([]byte, error) {
+	header, err := from.Peek(frameHeader)
+	if err != nil {
+		return nil, err
 	}
-	return frameHeader + int(binary.BigEndian.Uint32(data))
+	size := frameHeader + int(binary.BigEndian.Uint32(header))
+	if size > maxMessageBytes {
+		return nil, refusal("%w", errBadFrame)
+	}
+	buffer = slices.Grow(buffer[:0], size)[:size]
+	_, err = io.ReadFull(from, buffer)
+	return buffer, err
 }
 
 var errBadFrame = errors.New("a staged message is damaged")

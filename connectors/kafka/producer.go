@@ -3,14 +3,12 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// recordsPerBlock is how many records a producer allocates at a time.
-const recordsPerBlock = 128
 
 // A producer sends frames, and remembers the first that failed: franz-go's Flush
 // does not tell, and a transaction would commit the rest.
@@ -20,8 +18,8 @@ type producer struct {
 	failure  atomic.Pointer[error]
 	failed   chan struct{}
 	answered atomic.Int64
-	promise  func(*kgo.Record, error)
-	block    []kgo.Record
+	parcel   *parcel // being filled
+	parcels  sync.Pool
 }
 
 func newProducer(topic string, options []kgo.Opt) (*producer, error) {
@@ -29,27 +27,24 @@ func newProducer(topic string, options []kgo.Opt) (*producer, error) {
 	if err != nil {
 		return nil, final{err}
 	}
-	p := &producer{Client: cl, topic: topic, failed: make(chan struct{})}
-	p.promise = func(r *kgo.Record, err error) { // franz-go makes one call at a time
-		if p.answered.Add(1); err != nil && p.failure.Load() == nil {
-			p.failure.Store(new(fmt.Errorf("write to topic %q: %w", r.Topic, err)))
-			close(p.failed)
-		}
-	}
-	return p, nil
+	return &producer{Client: cl, topic: topic, failed: make(chan struct{})}, nil
 }
 
-// send keeps the frame. It waits while the buffer is full.
-func (p *producer) send(ctx context.Context, frame []byte, now time.Time) error {
-	if len(p.block) == 0 {
-		p.block = make([]kgo.Record, recordsPerBlock)
+// promise takes a broker's answer. franz-go makes one call at a time.
+func (p *producer) promise(r *kgo.Record, err error) {
+	if p.answered.Add(1); err != nil && p.failure.Load() == nil {
+		p.failure.Store(new(fmt.Errorf("write to topic %q: %w", r.Topic, err)))
+		close(p.failed)
 	}
-	r := &p.block[0]
-	p.block = p.block[1:]
+}
+
+// send copies the frame. It waits while the buffer is full.
+func (p *producer) send(ctx context.Context, frame []byte, now time.Time) error {
+	frame, r := p.pack(frame)
 	if err := parseFrame(frame, p.topic, now, r); err != nil {
 		return refusal("%w", err)
 	}
-	p.Produce(ctx, r, p.promise)
+	p.Produce(ctx, r, p.parcel.promise)
 	return p.err()
 }
 

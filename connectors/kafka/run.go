@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -55,12 +54,11 @@ func newRun(got answer, from int64, epoch int32) (*run, error) {
 // each visits the run's records, control records included, leaving out those of
 // aborted transactions. A record is valid only during its visit.
 func (r *run) each(c *cursor, visit func(*kgo.Record) error) error {
-	slab := slabs.Get().(*slab)
-	defer slab.release()
-	decompressor := c.fetcher.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
-	options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: r.from, Topic: c.partition.topic, Pools: []kgo.Pool{slab}}
+	scratch := c.fetcher.newScratch()
+	defer scratch.release()
+	options := kgo.ProcessFetchPartitionOpts{KeepControlRecords: true, Offset: r.from, Topic: c.partition.topic, Pools: []kgo.Pool{scratch}}
 	for _, b := range r.whole {
-		parsed, next := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{Partition: c.partition.index, RecordBatches: b.raw}, decompressor, nil)
+		parsed, next := kgo.ProcessFetchPartition(options, &kmsg.FetchResponseTopicPartition{Partition: c.partition.index, RecordBatches: b.raw}, scratch, nil)
 		switch {
 		case errors.Is(parsed.Err, kgo.ErrMaxDecompress):
 			return refusal("read %v: %w (raise kgo.MaxDecompressBatchBytes in the cluster's options)", c.partition, parsed.Err)
@@ -92,22 +90,4 @@ func (r *run) isAborted(b *kmsg.RecordBatch) bool {
 		return false
 	}
 	return b.Attributes&transactionalBatch != 0 && slices.ContainsFunc(r.aborted, covers)
-}
-
-// A slab gives franz-go the same records to parse each batch into.
-type slab struct{ records []kgo.Record }
-
-var slabs = sync.Pool{New: func() any { return new(slab) }}
-
-func (s *slab) GetRecords(n int) []kgo.Record {
-	s.records = slices.Grow(s.records, max(n-len(s.records), 0))[:max(n, len(s.records))]
-	return s.records[:n]
-}
-
-func (s *slab) PutRecords([]kgo.Record) {}
-
-func (s *slab) release() {
-	clear(s.records)
-	s.records = s.records[:0]
-	slabs.Put(s)
 }

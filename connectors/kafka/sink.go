@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -164,12 +165,16 @@ func (s *sink) check(ctx context.Context) (err error) {
 }
 
 func (s *sink) producerOptions(transactionalID string) []kgo.Opt {
-	// franz-go counts a delivery timeout from the message's own time, so an old message would never be sent.
-	options := s.cluster.options(kgo.ProducerBatchMaxBytes(int32(s.rules.maxBytes)), kgo.RequiredAcks(kgo.AllISRAcks()), kgo.RecordDeliveryTimeout(0))
-	if s.atLeastOnce {
-		return options
+	linger, required := time.Millisecond, []kgo.Opt{
+		kgo.ProducerBatchMaxBytes(int32(s.rules.maxBytes)),
+		kgo.RequiredAcks(kgo.AllISRAcks()),
+		kgo.RecordDeliveryTimeout(0), // it counts from a message's own time, so an old one would never be sent
 	}
-	return append(options, kgo.TransactionalID(transactionalID))
+	if !s.atLeastOnce {
+		// Committing cuts the wait short, so it only makes batches fuller.
+		linger, required = 100*time.Millisecond, append(required, kgo.TransactionalID(transactionalID))
+	}
+	return s.cluster.options(linger, required...)
 }
 
 func (s *sink) close() error {

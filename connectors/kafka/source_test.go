@@ -1,6 +1,7 @@
 package kafka_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -361,4 +362,24 @@ func TestReadingFollowsLeadersAndOutlastsOutages(t *testing.T) {
 	eventually(t, "all is read", func() bool { return job.Checkpoint(t.Context()) == nil && len(got) >= 40 })
 	job.stop()
 	wantOnce(t, got, span(0, 40))
+}
+
+func TestEveryCompressionIsRead(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, kfake.SeedTopics(2, "in"))
+	codecs := []kgo.CompressionCodec{kgo.GzipCompression(), kgo.NoCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
+	var want []string
+	for i, codec := range slices.Concat(codecs, codecs) {
+		records := spread("in", 2, span(100*i, 100*i+100))
+		for _, r := range records {
+			r.Value = bytes.Repeat(r.Value, 10+i)
+			want = append(want, string(r.Value))
+		}
+		check(t, f.connect(kgo.ProducerBatchCompression(codec)).ProduceSync(t.Context(), records...).FirstErr())
+	}
+	var got []string
+	check(t, reading(t.TempDir(), kafka.Source(f.Cluster, "in", format.Lines(), kafka.Bounded()), &got).Run(t.Context()))
+	if slices.Sort(want); !slices.Equal(slices.Sorted(slices.Values(got)), want) {
+		t.Errorf("got %d values, which are not the %d that were sent", len(got), len(want))
+	}
 }

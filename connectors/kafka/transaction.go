@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"bufio"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,8 +17,8 @@ import (
 const (
 	// A transaction takes no more once it has this much, or has used a quarter of its timeout.
 	transactionBytes = 32 << 20
-	// chunkBytes is how much of a segment is read at a time.
-	chunkBytes = 256 << 10
+	// readBytes is how much of a segment is read at a time, and sent between two looks at the clock.
+	readBytes = 64 << 10
 	// abortTimeout bounds a courtesy to consumers, who wait behind an open transaction.
 	abortTimeout = time.Second
 )
@@ -52,26 +53,28 @@ func (pub *publisher) transact(ctx context.Context, segments []runtime.Segment, 
 
 // fill sends frames until the transaction is full, and returns how far it got.
 func (pub *publisher) fill(ctx context.Context, segments []runtime.Segment, skip int64, until time.Time) (m marker, err error) {
-	room := pub.sink.transactionBytes
+	var sent, looked int64
+	var frame []byte
+	now, frames := time.Now(), bufio.NewReaderSize(nil, readBytes)
 	for _, segment := range segments {
 		m, skip = marker{segment.Checkpoint, segment.ID, skip}, 0
-		chunks, err := openChunks(segment, m.Bytes)
+		stored, err := segment.Open()
 		if err != nil {
 			return m, final{err}
 		}
+		frames.Reset(io.NewSectionReader(stored, m.Bytes, segment.Size-m.Bytes))
 		for m.Bytes < segment.Size {
-			chunk, err := chunks.next()
-			if err != nil {
-				return m, final{fmt.Errorf("read segment %s: %w", segment.ID, err)}
+			if frame, err = readFrame(frames, frame); err != nil {
+				return m, final{fmt.Errorf("read segment %s at byte %d: %w", segment.ID, m.Bytes, err)}
 			}
-			m.Bytes, room = m.Bytes+int64(len(chunk)), room-int64(len(chunk))
-			for now := time.Now(); len(chunk) > 0; chunk = chunk[frameSize(chunk):] {
-				if err := pub.producer.send(ctx, chunk[:frameSize(chunk)], now); err != nil {
-					return m, err
+			if err := pub.producer.send(ctx, frame, now); err != nil {
+				return m, err
+			}
+			m.Bytes, sent = m.Bytes+int64(len(frame)), sent+int64(len(frame))
+			if sent-looked >= readBytes {
+				if now, looked = time.Now(), sent; sent >= pub.sink.transactionBytes || now.After(until) {
+					return m, nil
 				}
-			}
-			if room <= 0 || time.Now().After(until) {
-				return m, nil
 			}
 		}
 	}
@@ -96,40 +99,4 @@ func (pub *publisher) seal(ctx context.Context, m marker) error {
 		return errors.New("the producer was initialised again")
 	}
 	return nil
-}
-
-// chunks cuts a segment into pieces that hold whole frames.
-type chunks struct {
-	from    io.Reader
-	unread  int64
-	partial []byte
-}
-
-func openChunks(segment runtime.Segment, skip int64) (*chunks, error) {
-	r, err := segment.Open()
-	if err != nil {
-		return nil, err
-	}
-	return &chunks{from: io.NewSectionReader(r, skip, segment.Size-skip), unread: segment.Size - skip}, nil
-}
-
-// next returns at least one frame, in memory of its own.
-func (c *chunks) next() ([]byte, error) {
-	for {
-		more := min(int64(max(chunkBytes, frameSize(c.partial)-len(c.partial))), c.unread)
-		if more == 0 {
-			return nil, runtime.Permanent(errBadFrame)
-		}
-		data := make([]byte, int64(len(c.partial))+more)
-		if _, err := io.ReadFull(c.from, data[copy(data, c.partial):]); err != nil {
-			return nil, err
-		}
-		whole := 0
-		for frameSize(data[whole:]) <= len(data)-whole {
-			whole += frameSize(data[whole:])
-		}
-		if c.unread, c.partial = c.unread-more, data[whole:]; whole > 0 {
-			return data[:whole], nil
-		}
-	}
 }

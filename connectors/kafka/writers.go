@@ -25,9 +25,6 @@ func (s *sink) openStager(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], err
 	}, nil
 }
 
-// arenaBytes is how much a sender allocates at a time for frames in flight.
-const arenaBytes = 32 << 10
-
 // openSender returns a writer that sends frames at once, and waits for them at a barrier.
 func (s *sink) openSender(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], error) {
 	p, err := newProducer(s.topic, s.producerOptions(""))
@@ -35,14 +32,9 @@ func (s *sink) openSender(sub *runtime.SinkSubtask) (runtime.Writer[[]byte], err
 		return runtime.Writer[[]byte]{}, err
 	}
 	sub.Go(func() error { return s.cluster.classify(p.watch(sub.Context(), s.cluster.patience())) })
-	var arena []byte
 	return runtime.Writer[[]byte]{
 		Write: func(frame []byte) error {
-			if cap(arena)-len(arena) < len(frame) {
-				arena = make([]byte, 0, max(arenaBytes, len(frame)))
-			}
-			arena = append(arena, frame...)
-			return s.cluster.classify(p.send(sub.Context(), arena[len(arena)-len(frame):], time.Now()))
+			return s.cluster.classify(p.send(sub.Context(), frame, time.Now()))
 		},
 		Flush: func() error { return s.cluster.classify(p.flush(sub.Context())) },
 		Close: func() error {

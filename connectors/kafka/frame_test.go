@@ -1,0 +1,43 @@
+package kafka
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Checkpoints hold frames and split ids, so later versions must go on reading these.
+func TestStoredFormsAreFrozen(t *testing.T) {
+	const stored = "0000000f" + "d00f" + "026b" + "0476c3" + "04" + "02680231" + "026901" // time, key, value, two headers
+	want := kgo.Record{Topic: "t", Timestamp: time.UnixMilli(1000), Key: []byte("k"), Value: []byte("v\xc3"),
+		Headers: []kgo.RecordHeader{{Key: "h", Value: []byte("1")}, {Key: "i"}}}
+	d := draft{key: want.Key, keyed: true, value: want.Value, time: want.Timestamp, headers: []Header{{"h", []byte("1")}, {"i", nil}}}
+	if got := hex.EncodeToString(d.frame()); got != stored {
+		t.Fatalf("frame is %s, want %s", got, stored)
+	}
+	var got kgo.Record
+	frame, err := readFrame(bufio.NewReader(bytes.NewReader(d.frame())), nil)
+	if err = errors.Join(err, parseFrame(frame, "t", time.Time{}, &got)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("record is %+v, with error %v", got, err)
+	}
+	for size := frameHeader; size < len(frame); size++ {
+		if parseFrame(frame[:size], "t", time.Time{}, &got) == nil {
+			t.Errorf("a frame cut to %d bytes was accepted", size)
+		}
+	}
+
+	const id = "eu.pay-1/12/_wAAAAAAAAAAAAAAAAAAAQ"
+	p := partition{"eu.pay-1", [16]byte{0: 255, 15: 1}, 12}
+	if got, err := partitionOf(id); err != nil || got != p || p.splitID() != id {
+		t.Errorf("split %q is %+v, with error %v", p.splitID(), got, err)
+	}
+	if _, err := partitionOf("in/2024/a.csv"); err == nil {
+		t.Error("a file was taken for a partition")
+	}
+}
