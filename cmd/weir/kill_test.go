@@ -14,18 +14,19 @@ var (
 
 // killOften goes through as many trials as the kills take.
 func killOften(t *testing.T, next func() *trial) {
-	killed, trials, resumed := 0, 0, false
+	killed, trials, inFlight, resumed := 0, 0, 0, false
 	for ; killed < *kills; trials++ {
 		r := next()
 		for killed < *kills && r.kill() {
 			killed++
 		}
 		resumed = r.finish() > 0 || resumed
+		inFlight += r.inFlight
 	}
 	if !resumed {
 		t.Error("no process resumed from a checkpoint")
 	}
-	t.Logf("%d kills in %d trials", killed, trials)
+	t.Logf("%d kills in %d trials; %d checkpoints held records in flight", killed, trials, inFlight)
 }
 
 func freezeOften(r *trial) {

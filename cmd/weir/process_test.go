@@ -27,6 +27,7 @@ type process struct {
 	log      bytes.Buffer
 	err      error
 	failures int // of spans
+	inFlight int // checkpoints that held queued records
 }
 
 func start(t *testing.T, args ...string) *process {
@@ -46,6 +47,8 @@ func start(t *testing.T, args ...string) *process {
 			}
 			if s.Failure != "" {
 				p.failures++
+			} else if n, _ := s.Int("sumPersistedDataBytes"); n > 0 {
+				p.inFlight++
 			}
 			p.spans <- s
 		}

@@ -31,6 +31,7 @@ type trial struct {
 	output    string
 	committed fs.FS
 	found     int
+	inFlight  int
 }
 
 const (
@@ -74,12 +75,13 @@ func (r *trial) start(rate int) *process {
 // kill kills one process, and reports false if the job finished first. The
 // moment counts from an event, so that a slow machine reaches every phase too.
 func (r *trial) kill() bool {
-	p := r.start(brisk)
+	p := r.start(pick(r.random, brisk, brisk, 0)) // with no limit, queues fill and barriers overtake
 	for _, span := range pick(r.random, nil, []string{"JobInitialization"}, []string{"Checkpoint"}, []string{"Checkpoint", "Checkpoint"}) {
 		p.next(span)
 	}
 	time.Sleep(time.Duration(r.random.Int64N(int64(100 * time.Millisecond))))
 	killed := p.kill()
+	r.inFlight += p.inFlight
 	r.audit()
 	return killed
 }
