@@ -119,7 +119,7 @@ func (sc *scanner) eachInTree(root buffer.Key, visit func(key, value []byte)) {
 func (sc *scanner) timer(key, _ []byte) {
 	if d := sc.states[binary.BigEndian.Uint16(key[8:])]; d.Kind == KindTimer {
 		e := sc.entry(d, key[timerPrefix:])
-		e.Fires, e.Size = printable(int64(binary.BigEndian.Uint64(key)^1<<63)), len(key)
+		e.Fires, e.Size = printable(timeOfTimer(key)), len(key)
 		sc.must(sc.visit(e))
 	}
 }

@@ -64,7 +64,8 @@ type Store struct {
 	watermarks [KeyGroups]int64 // as restored
 	// After scaling in, some key groups are ahead of the subtask's watermark. The
 	// timers that their own had made due fire before anything else.
-	overdue []int
+	overdue    []int
+	prefetched int // timers whose keys are warm
 }
 
 // Open returns a store that holds its key groups' part of restored, which are

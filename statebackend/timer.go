@@ -85,19 +85,28 @@ func (s *Store) PopTimer(clock Clock, until int64) (timer *TimerState, at int64)
 			return nil, 0
 		}
 	}
-	key, value, ok := s.queue(clock, group).Next(nil, true)
-	if !ok {
+	front := s.queue(clock, group).Front()
+	if front.Len() == 0 {
 		heads.set(group, NoTimer)
 		return nil, 0
 	}
-	if at = int64(binary.BigEndian.Uint64(key) ^ 1<<63); at > heads.of(group) {
+	key, value := front.Entry(0)
+	if at = timeOfTimer(key); at > heads.of(group) {
 		if heads.set(group, at); at > heads[1] && !catchingUp || at > until {
 			return nil, 0
 		}
 	}
 	entrySize, _ := binary.Uvarint(value)
 	s.fired = append(s.fired[:0], key...)
-	s.tree.Delete(s.fired)
+	if front.Len() > 1 {
+		next, _ := front.Entry(1)
+		if nextAt := timeOfTimer(next); nextAt > at {
+			heads.set(group, nextAt)
+		} else if s.prefetched--; s.prefetched < 0 {
+			s.prefetchTimers(front, at)
+		}
+	}
+	s.tree.DeleteFirst(front)
 
 	split := len(s.fired) - int(entrySize)
 	name, entry := s.fired[timerPrefix:split], s.fired[split:]
@@ -112,6 +121,23 @@ func (s *Store) PopTimer(clock Clock, until int64) (timer *TimerState, at int64)
 		return b.timer, at
 	}
 	return nil, 0
+}
+
+func timeOfTimer(key []byte) int64 { return int64(binary.BigEndian.Uint64(key) ^ 1<<63) }
+
+// prefetchTimers warms the cache for the keys of timers that fire together, as a window's do.
+func (s *Store) prefetchTimers(front tree.Front, at int64) {
+	var hashes [PrefetchSize]uint64
+	n := 0
+	for ; n < min(front.Len(), len(hashes)); n++ {
+		key, _ := front.Entry(n)
+		if timeOfTimer(key) != at {
+			break
+		}
+		hashes[n] = codec.Hash(key[timerPrefix:])
+	}
+	s.buffer.Prefetch(hashes[:n])
+	s.prefetched = n - 1
 }
 
 // heads is a tournament over a time for each key group that none of its timers

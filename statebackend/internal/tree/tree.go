@@ -159,12 +159,17 @@ func (t *Tree) Delete(key []byte) bool {
 		return false
 	}
 	i, found := p.search(0, key)
-	if !found {
-		return false
+	if found {
+		t.remove(p, i)
 	}
+	return found
+}
+
+// remove drops entry i of the current leaf.
+func (t *Tree) remove(p page, i int) {
 	for p.count() == 1 {
 		if t.Buffer.Delete(&t.Key); len(t.path) == 0 {
-			return true
+			return
 		}
 		parent := t.path[len(t.path)-1]
 		t.path = t.path[:len(t.path)-1]
@@ -175,8 +180,35 @@ func (t *Tree) Delete(key []byte) bool {
 	for t.Key.Page == root && p.height() > 0 && p.count() == 1 {
 		p = t.lift(p)
 	}
-	return true
 }
+
+// A Front is the first few entries of a map, valid until the buffer is next used.
+type Front struct{ leaf page }
+
+// Len returns how many there are, which is none only if the map is empty.
+func (f Front) Len() int {
+	if f.leaf == nil {
+		return 0
+	}
+	return f.leaf.count()
+}
+
+// Entry returns one of them.
+func (f Front) Entry(i int) (key, value []byte) { return f.leaf.entry(i) }
+
+// Front finds the first entries without comparing a key.
+func (t *Tree) Front() Front {
+	t.path = t.path[:0]
+	p := t.read(root)
+	for p != nil && p.height() > 0 {
+		t.path = append(t.path, step{t.Key.Page, 0})
+		p = t.read(p.child(0))
+	}
+	return Front{p}
+}
+
+// DeleteFirst removes the first entry of what Front has just returned.
+func (t *Tree) DeleteFirst(f Front) { t.remove(f.leaf, 0) }
 
 // lift replaces the root with its only child.
 func (t *Tree) lift(top page) page {
@@ -195,7 +227,10 @@ func (t *Tree) Next(from []byte, orEqual bool) (key, value []byte, ok bool) {
 	if p == nil {
 		return nil, nil, false
 	}
-	i, found := p.search(0, from)
+	i, found := 0, false
+	if len(from) > 0 {
+		i, found = p.search(0, from)
+	}
 	if found && !orEqual {
 		i++
 	}
