@@ -192,39 +192,37 @@ func byValue(s runtime.Stream[int]) operators.Keyed[int, int] {
 
 func TestRestoreFiresDueTimersBeforeNewRecords(t *testing.T) {
 	cases(t, map[string]int{"at the same parallelism": 2, "scaled in": 1, "scaled out": 3}, func(r *rig, parallelism int) {
-		const keys = 40
-		in := newInput[int]().add("a", numbers(0, keys)...)
+		const keys = 10
+		in := upTo(keys + 2)
 		build := func(parallelism int, delay time.Duration) *runtime.Job {
-			job := r.job(r.every(time.Second), runtime.Parallelism(parallelism))
+			job := r.job(r.every(time.Second), runtime.Parallelism(parallelism), runtime.CheckpointMode(runtime.Unaligned))
 			armed := statebackend.Value[bool]("armed")
+			index := operators.PerSubtask("index", func(_ context.Context, subtask int) (int, error) { return subtask, nil }, nil)
 			timer := operators.EventTimer("due", func(c *operators.Context[int, int], _ time.Time) error {
 				time.Sleep(delay)
 				armed.Clear(c)
 				return nil
 			})
-			keyed := operators.KeyBy(runtime.Read(job, "numbers", in.source(), seconds()), func(i int) int { return i % keys })
+			keyed := operators.KeyBy(runtime.Read(job, "numbers", in.source(), seconds()).Parallelism(1), func(i int) int { return i % keys })
 			runtime.Write(operators.Process(keyed, "timers", func(c *operators.Context[int, int], i int) error {
-				if pending, _ := armed.Get(c); pending && !c.Watermark().Before(time.Unix(keys, 0)) {
+				if pending, _ := armed.Get(c); pending && !c.Watermark().Before(secondOf(keys)) {
 					return runtime.Permanent(fmt.Errorf("record %d comes before a timer that is due", i))
 				}
 				if c.Emit(i); i < keys {
 					armed.Set(c, true)
-					timer.Set(c, time.Unix(keys, 0))
-				} else if i == keys+1 {
-					time.Sleep(20 * delay) // keeps its subtask's watermark behind the other's
+					timer.Set(c, secondOf(keys))
 				}
+				time.Sleep(time.Duration(index.Get(c)) * delay)
 				return nil
-			}, armed, timer), "out", staging[int](r.store))
+			}, armed, timer, index), "out", staging[int](r.store))
 			return job
 		}
-		p := r.start(build(2, 100*ms))
-		in.add("a", keys, keys+1)
-		in.add("a", numbers(keys+2, 2*keys)...)
-		for p.Stats().Counts().Completed == 0 {
-			pass(10 * ms)
-		}
+		// At the barrier, one subtask is amid its timers, and the other has yet to see their watermark.
+		p := r.start(build(2, 1500*ms))
+		pass(1600 * ms)
+		wantUnaligned(r, true)
 		p.crash()
-		in.add("a", numbers(2*keys, 3*keys)...).end()
+		in.add("a", numbers(keys+2, 3*keys)...).end()
 		r.must(r.run(build(parallelism, 0)))
 		r.wantOut(3 * keys)
 	})

@@ -10,9 +10,9 @@ import (
 )
 
 // seconds takes each number for a time in seconds, with no disorder.
-func seconds() runtime.Timing[int] {
-	return runtime.EventTime(func(i int) time.Time { return time.Unix(int64(i), 0) }, 0)
-}
+func seconds() runtime.Timing[int] { return runtime.EventTime(secondOf, 0) }
+
+func secondOf(i int) time.Time { return time.Unix(int64(i), 0) }
 
 // judged emits "late N" for a late number at once, and any other when the watermark reaches it.
 func judged(s runtime.Stream[int], name string, delay time.Duration) runtime.Stream[string] {
@@ -96,19 +96,25 @@ func TestIdleSplits(t *testing.T) {
 	})
 }
 
+// twoStages judges what slow timers emit.
+func (r *rig) twoStages(in *input[int], disorder time.Duration) *runtime.Job {
+	job, timing := r.job(), runtime.EventTime(secondOf, disorder).IdleAfter(time.Second)
+	due := operators.EventTimer("due", func(c *operators.Context[int, int], _ time.Time) error {
+		if time.Sleep(time.Duration(c.Key()) * ms); c.Key() == 0 {
+			time.Sleep(900 * ms)
+		}
+		c.Emit(c.Key())
+		return nil
+	})
+	delayed := operators.Process(byValue(runtime.Read(job, "numbers", in.source(), timing).Parallelism(1)), "delay",
+		func(c *operators.Context[int, int], _ int) error { due.Set(c, c.Time()); return nil }, due)
+	runtime.Write(judged(delayed, "judge", 0), "out", staging[string](r.store))
+	return job
+}
+
 func TestIdlenessDoesNotOvertakeTheTimersThatItMakesDue(t *testing.T) {
 	inRig(t, func(r *rig) {
-		in := newInput[int]().add("slow", 0, 1).add("fast", numbers(2, 60)...)
-		job := r.job()
-		due := operators.EventTimer("due", func(c *operators.Context[int, int], _ time.Time) error {
-			time.Sleep(time.Duration(c.Key()) * ms)
-			c.Emit(c.Key())
-			return nil
-		})
-		delayed := operators.Process(byValue(runtime.Read(job, "numbers", in.source(), seconds().IdleAfter(time.Second)).Parallelism(1)), "delay",
-			func(c *operators.Context[int, int], _ int) error { due.Set(c, c.Time()); return nil }, due)
-		runtime.Write(judged(delayed, "judge", 0), "out", staging[string](r.store))
-		p := r.start(job)
+		p := r.start(r.twoStages(newInput[int]().add("slow", 0, 1).add("fast", numbers(2, 60)...), 0))
 		pass(time.Minute)
 		r.must(p.checkpoint())
 		r.wantOut(59)
