@@ -129,7 +129,7 @@ func (a *attempt) connect() {
 			for _, e := range c[0].edges {
 				for producer := range e.from.parallelism {
 					for consumer := range e.to.parallelism {
-						if e.route != exchange.Forward || e.from.parallelism != e.to.parallelism || producer == consumer {
+						if !e.pointwise() || producer == consumer {
 							visit(e, producer, consumer)
 						}
 					}
@@ -147,6 +147,7 @@ func (a *attempt) connect() {
 		a.channels[e][producer] = append(a.channels[e][producer], a.taskOf(e.to, consumer).gate.Connect(a.taskOf(e.from, producer).mailbox, exchange.Link{
 			Edge:        e.index,
 			Timed:       e.from.timed && e.route != exchange.Broadcast,
+			InStep:      e.from.inStep(),
 			Overtakable: e.route == exchange.Keyed || e.route == exchange.Rebalance,
 			MaxBytes:    min(max(int(a.config.memory/exchangeShare)/count, 1<<10), 1<<20),
 		}))

@@ -153,6 +153,16 @@ type edge struct {
 	chained bool
 }
 
+// pointwise reports whether each producer has one consumer, rather than all.
+func (e *edge) pointwise() bool {
+	return e.route == exchange.Forward && e.from.parallelism == e.to.parallelism
+}
+
+// inStep reports whether all of a step's subtasks are told the same watermarks.
+func (s *Step) inStep() bool {
+	return s.source == nil && !slices.ContainsFunc(s.edges, func(e *edge) bool { return e.pointwise() && !e.from.inStep() })
+}
+
 // name identifies the edge in a checkpoint, in which its producer was called from.
 func (e *edge) name(from string) string {
 	if e.output != "" {

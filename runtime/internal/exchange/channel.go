@@ -28,6 +28,8 @@ type Link struct {
 	Edge int // which of the consumer's edges
 	// Timed says that the producer's watermarks mean something before the end.
 	Timed bool
+	// InStep says that all the producer's subtasks are told the same watermarks.
+	InStep bool
 	// Overtakable says that queued records can be routed again after a rescale,
 	// so that a barrier may pass them.
 	Overtakable bool

@@ -1,6 +1,7 @@
 package exchange
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -144,6 +145,14 @@ func (g *Gate) measure(records int) {
 	g.busy, g.measured = 0, 0
 }
 
+// isAwaited reports whether an idle channel is behind another of its producer's
+// that has the same input, and so has only not yet said that it has woken.
+func (g *Gate) isAwaited(c *Channel) bool {
+	return c.link.InStep && slices.ContainsFunc(g.channels, func(other *Channel) bool {
+		return other.link.Edge == c.link.Edge && other.watermark > c.watermark
+	})
+}
+
 // Watermark returns the time that all input has reached, which never goes back,
 // and whether all of it is idle.
 func (g *Gate) Watermark() (watermark int64, idle bool) {
@@ -157,7 +166,7 @@ func (g *Gate) Watermark() (watermark int64, idle bool) {
 		timed, open = timed || c.link.Timed, open || c.watermark != End
 		switch {
 		case !c.link.Timed || c.watermark == End:
-		case c.idle:
+		case c.idle && !g.isAwaited(c):
 			anyResting, resting = true, max(resting, c.watermark)
 		default:
 			active = min(active, c.watermark)
