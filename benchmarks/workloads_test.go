@@ -128,7 +128,7 @@ func contents(t *testing.T, dir string) map[string]string {
 
 func TestWorkloadsMatchWhenStoppedAndRestored(t *testing.T) {
 	for i, name := range Workloads() {
-		if name == "jsonl" || name == "backpressure" {
+		if name == "jsonl" { // its input cannot be endless
 			continue
 		}
 		t.Run(name, func(t *testing.T) {
