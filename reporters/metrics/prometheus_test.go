@@ -24,16 +24,18 @@ func TestPrometheusScrapesARunningJob(t *testing.T) {
 	server := testserver.Prometheus(t, host.Listener.Addr().String())
 	startEventfulJob(t, registry)
 
-	eventually(t, "the last checkpoint is scraped", func() bool { return len(server.Query("weir_checkpoints_completed_total == 2")) == 1 })
+	// A scrape that times out on a busy machine hides every series from a plain query.
+	latest := func(series string) []float64 { return server.Query("last_over_time(" + series + "[5m])") }
+	eventually(t, "the last checkpoint is scraped", func() bool { return slices.Equal(latest("weir_checkpoints_completed_total"), []float64{2}) })
 	for query, want := range map[string]float64{
 		`weir_job_phase{job_name="j", phase="running"}`: 1,
 		`weir_records_out_total{step="in"}`:             sent + 1,
 		`weir_records_in_total{step="count"}`:           sent + 1,
 		`weir_records_in_total{step="out"}`:             sent / 100,
-		`sum(weir_records_late_total)`:                  1,
-		`sum(weir_records_bad_total)`:                   1,
+		`weir_records_late_total{step="count"}`:         1,
+		`weir_records_bad_total{step="in"}`:             1,
 	} {
-		if got := server.Query(query); !slices.Equal(got, []float64{want}) {
+		if got := latest(query); !slices.Equal(got, []float64{want}) {
 			t.Errorf("%s = %v, want %v", query, got, want)
 		}
 	}
