@@ -73,6 +73,9 @@ func (r *trial) strike(parallelism int, signal syscall.Signal, at moment, nth in
 		r.t.Fatalf("the child ended, and was never %s", at)
 	} else if signal == syscall.SIGKILL {
 		c.wantExit(-1)
+	} else {
+		_, err := syscall.Wait4(c.cmd.Process.Pid, nil, syscall.WUNTRACED, nil) // until it has stopped
+		check(r.t, err)
 	}
 	return c
 }

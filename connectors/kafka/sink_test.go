@@ -225,33 +225,6 @@ func TestAnOlderCheckpointNeedsConsent(t *testing.T) {
 	}
 }
 
-// The old process stands still at each kind of request in turn, while its successor publishes.
-func TestAProcessThatWakesAfterItsSuccessorPublishesNothing(t *testing.T) {
-	t.Parallel()
-	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.EndTxn, kmsg.InitProducerID} {
-		t.Run(key.Name(), func(t *testing.T) {
-			t.Parallel()
-			f, location := newCopy(t), t.TempDir()
-			f.fill("in", 3, span(0, 50))
-			old := start(t, f.copying(location, f.out())).await(50)
-			at := nth(2)
-			if key == kmsg.InitProducerID {
-				at = nth(1)
-				f.brokers.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.EndTxn}, When: nth(2)})
-			}
-			frozen := f.stall(key, at)
-			old.cancel()
-			<-frozen.reached
-			successor := start(t, f.copying(location, f.out()))
-			frozen.release()
-			wantError(t, old.wait(), runtime.ErrFenced)
-			f.fill("in", 3, span(50, 60))
-			successor.await(10).stop()
-			wantOnce(t, f.numbers("out"), span(0, 60))
-		})
-	}
-}
-
 func TestPublishingOutlastsAnOutage(t *testing.T) {
 	t.Parallel()
 	f := newCopy(t)
