@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"os"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 
+	"github.com/weir-stream/weir/console"
 	"github.com/weir-stream/weir/reporters/lineage"
 	"github.com/weir-stream/weir/reporters/metrics"
 	"github.com/weir-stream/weir/runtime"
@@ -26,7 +28,7 @@ import (
 func (f *flags) observe(set *pflag.FlagSet) runtime.Option {
 	lost := prometheus.NewCounter(prometheus.CounterOpts{Name: "weir_lineage_events_dropped_total", Help: "Lineage events that were not delivered."})
 	listen := func(address netip.AddrPort) runtime.Option { return runtime.Observe("listen", serve(address, lost)) }
-	set.Var(&value{flags: f, parse: to(listen, loopback)}, "listen", "serve /metrics at `ADDR`: a port, or a loopback address and port")
+	set.Var(&value{flags: f, parse: to(listen, listenAddress)}, "listen", "serve the console and /metrics at `ADDR`: a port, or IP:port; off loopback, set "+console.TokenVariable)
 	set.VarPF(&value{flags: f, parse: to(runtime.TraceRecords, ratio)}, "trace-records", "", "trace a `RATIO` of records from source to sink; give it after an = sign").
 		NoOptDefVal = fmt.Sprint(runtime.DefaultTraceRatio)
 	return lineage.Emit(lineage.OnDrop(lost.Inc))
@@ -40,6 +42,23 @@ func ratio(text string) (float64, error) {
 	return r, nil
 }
 
+// minToken keeps a token that the network can try from being guessed.
+const minToken = 16
+
+func listenAddress(text string) (netip.AddrPort, error) {
+	if strings.HasPrefix(text, ":") {
+		text = "0.0.0.0" + text
+	}
+	address, err := loopback(text)
+	switch {
+	case err == nil || !address.IsValid():
+		return address, err
+	case len(os.Getenv(console.TokenVariable)) < minToken:
+		return address, fmt.Errorf("other machines could reach it, so set %s to a secret of %d characters or more, or give only a port", console.TokenVariable, minToken)
+	}
+	return address, nil
+}
+
 // loopback looks no name up, so that what it has checked is what is bound.
 func loopback(text string) (netip.AddrPort, error) {
 	if port, named := strings.CutPrefix(text, "localhost:"); named || !strings.Contains(text, ":") {
@@ -47,7 +66,7 @@ func loopback(text string) (netip.AddrPort, error) {
 	}
 	address, err := netip.ParseAddrPort(text)
 	if err != nil || !address.Addr().IsLoopback() {
-		return address, errors.New("use a port, such as 9464, or a loopback address and port, such as [::1]:9464; other addresses are not served")
+		return address, errors.New("use a port, such as 9464, or an IP address and port, such as [::1]:9464")
 	}
 	return address, nil
 }
@@ -60,25 +79,33 @@ func serve(address netip.AddrPort, lost prometheus.Counter) runtime.Observer {
 		if err := errors.Join(registry.Register(metrics.New(job)), registry.Register(lost)); err != nil {
 			return nil, fmt.Errorf("--listen: %w", err)
 		}
-		routes := http.NewServeMux()
+		token := os.Getenv(console.TokenVariable)
+		routes, pages := http.NewServeMux(), console.New(job, token)
+		routes.Handle("/", pages)
 		// The default registry has the process's metrics, and those of the job's own code.
-		routes.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{registry, prometheus.DefaultGatherer},
-			promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError}))
+		routes.Handle("GET /metrics", console.Guard(token, promhttp.HandlerFor(prometheus.Gatherers{registry, prometheus.DefaultGatherer},
+			promhttp.HandlerOpts{ErrorLog: errorLog, ErrorHandling: promhttp.ContinueOnError})))
 
 		listener, err := net.Listen("tcp", address.String())
 		if err != nil {
 			return nil, fmt.Errorf("--listen: %w (choose another port, or 0 for any)", err)
 		}
+		job.Logger().Info("serving the console", "url", "http://"+listener.Addr().String())
 		job.Logger().Info("serving metrics", "url", "http://"+listener.Addr().String()+"/metrics")
 		server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute, ErrorLog: errorLog}
 		done := make(chan struct{})
 		go func() {
 			defer close(done)
 			if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-				job.Logger().Warn("metrics are no longer served", "error", err)
+				job.Logger().Warn("the console and metrics are no longer served", "error", err)
 			}
 		}()
-		return func(error) {
+		return func(result error) {
+			// Whoever asked the job to stop is still waiting for the answer.
+			pages.Ended(result)
+			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			defer cancel()
+			_ = server.Shutdown(ctx) // Close ends what is left
 			server.Close()
 			<-done
 		}, nil

@@ -33,6 +33,8 @@ type rig struct {
 	token   string
 	fault   atomic.Pointer[string] // the next record fails with this error
 	windows atomic.Int64           // that were published
+	down    atomic.Bool            // the server hangs up on every request
+	posts   atomic.Int64           // that reached the server
 }
 
 func must(t *testing.T, err error) {
@@ -51,7 +53,15 @@ func newRig(t *testing.T, name, token string, options ...runtime.Option) *rig {
 	r.console = console.New(r.job, token)
 	routes := http.NewServeMux()
 	routes.Handle(prefix+"/", http.StripPrefix(prefix, r.console))
-	r.server = httptest.NewServer(routes)
+	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if r.down.Load() {
+			panic(http.ErrAbortHandler)
+		}
+		if request.Method == http.MethodPost {
+			r.posts.Add(1)
+		}
+		routes.ServeHTTP(w, request)
+	}))
 	t.Cleanup(r.server.Close)
 	var err error
 	r.client, err = console.NewClient(r.server.URL+prefix, token)
