@@ -120,3 +120,15 @@ func TestIdlenessDoesNotOvertakeTheTimersThatItMakesDue(t *testing.T) {
 		r.wantOut(59)
 	})
 }
+
+func TestWakingFromIdlenessDoesNotOvertakeAnotherSubtasksTimers(t *testing.T) {
+	inRig(t, func(r *rig) {
+		in := upTo(40)
+		p := r.start(r.twoStages(in, 40*time.Second))
+		pass(time.Minute)
+		in.add("a", 80)
+		pass(time.Minute)
+		r.must(p.checkpoint())
+		r.wantOut(40)
+	})
+}
