@@ -40,6 +40,8 @@ type Step struct {
 	// A sink's staged output: what this checkpoint publishes, and what waits for a later one.
 	Ready [][]Segment `json:"ready,omitempty"`
 	Held  []Segment   `json:"held,omitempty"`
+	// Destination is only for telling the user when it has changed.
+	Destination string `json:"destination,omitempty"`
 }
 
 // A Subtask is what one of a step's parallel instances saved.

@@ -69,6 +69,7 @@ func (c *checkpointer) assemble(r *round) (m *checkpoint.Metadata, completed []f
 		case f.layout != nil:
 			s.Schema = f.layout.Schema()
 		case step.sink != nil:
+			s.Destination = step.destination()
 			if s.Ready, s.Held, err = a.divide(step, a.config.clock.Now(), b.Purpose >= checkpoint.Requested); err != nil {
 				return m, nil, err
 			}

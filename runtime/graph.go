@@ -12,6 +12,14 @@ type Dataset struct {
 	Kind      string // FILE, TOPIC or TABLE
 }
 
+// destination names where a sink writes, if it says.
+func (s *Step) destination() string {
+	if s.sink == nil || len(s.datasets) == 0 {
+		return ""
+	}
+	return s.datasets[0].Namespace + " " + s.datasets[0].Name
+}
+
 // StepInfo describes one step of a job's graph.
 type StepInfo struct {
 	Name         string

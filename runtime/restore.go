@@ -127,7 +127,10 @@ func (r *restore) report() {
 			r.account(r.attempt.tasks[i], seen)
 		}
 	}
-	r.attempt.report(r.attempt.job.stats.Restored(r.stats))
+	// With no reporter a failed span is logged, which for a refused start would only repeat Run's error.
+	if span := r.attempt.job.stats.Restored(r.stats); r.attempt.claimed || len(r.attempt.config.reporters) > 0 {
+		r.attempt.report(span)
+	}
 }
 
 // account adds up what a task restored. Bytes that tasks share count for the

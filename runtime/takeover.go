@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"path/filepath"
@@ -29,6 +30,9 @@ func (a *attempt) takeOver(ctx context.Context) (err error) {
 	tip := &checkpoint.Tip{}
 	if a.storage != nil {
 		if tip, err = a.storage.Tip(ctx); err != nil {
+			if errors.Is(err, checkpoint.ErrUnavailable) {
+				err = fmt.Errorf("%w (check that the location can be reached and written to)", err)
+			}
 			return fmt.Errorf("read checkpoints: %w", err)
 		}
 	}
@@ -38,6 +42,9 @@ func (a *attempt) takeOver(ctx context.Context) (err error) {
 		return err
 	}
 	if err := a.prepare(ctx, from); err != nil {
+		return err
+	}
+	if err := a.checkSinks(ctx); err != nil {
 		return err
 	}
 	prefix := "0-"
@@ -76,7 +83,18 @@ func (a *attempt) takeOver(ctx context.Context) (err error) {
 	return a.republish(ctx, from)
 }
 
-// prepare fits the job to a checkpoint, and has sources and sinks look at their systems.
+func (a *attempt) checkSinks(ctx context.Context) error {
+	for _, step := range a.job.steps {
+		if step.sink != nil && step.sink.check != nil {
+			if err := step.guard(func() error { return step.sink.check(ctx) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// prepare fits the job to a checkpoint, and has sources look for their splits.
 func (a *attempt) prepare(ctx context.Context, from origin) (err error) {
 	if from.checkpoint != nil {
 		a.restore.stats.CheckpointID, a.restore.stats.FullSize = from.id(), from.checkpoint.Size()
@@ -86,12 +104,11 @@ func (a *attempt) prepare(ctx context.Context, from origin) (err error) {
 	}
 	for _, step := range a.job.steps {
 		if step.source != nil {
-			err = a.job.openSource(ctx, step, a.fits, from)
-		} else if step.sink != nil && step.sink.check != nil {
-			err = step.guard(func() error { return step.sink.check(ctx) })
-		}
-		if err != nil {
-			return err
+			if err := a.job.openSource(ctx, step, a.fits, from); err != nil {
+				return err
+			}
+		} else if was := a.fits[step].saved.Destination; was != "" && was != step.destination() && !from.foreign {
+			a.logger.Warn("a sink's destination has changed: output up to the checkpoint is not written again", "step", step.name, "was", was, "now", step.destination())
 		}
 	}
 	return nil

@@ -82,8 +82,20 @@ func (s *Subtask) RecordContext() context.Context {
 	if t.link(); t.trace == nil {
 		return t.attempt.ctx
 	}
-	return trace.ContextWithSpan(t.attempt.ctx, trace.SpanFromContext(t.trace))
+	span := trace.SpanFromContext(t.trace)
+	if span.SpanContext().IsRemote() {
+		span = resumedSpan{span, t.attempt.tracer.provider}
+	}
+	return trace.ContextWithSpan(t.attempt.ctx, span)
 }
+
+// A resumedSpan is known only by its ids. Instrumented libraries ask it where to make children.
+type resumedSpan struct {
+	trace.Span
+	provider trace.TracerProvider
+}
+
+func (s resumedSpan) TracerProvider() trace.TracerProvider { return s.provider }
 
 // AddSpan hands a span, with its children, to every reporter. Any goroutine may call it.
 func (s *Subtask) AddSpan(span traces.Span) { s.task.attempt.report(span) }
@@ -91,6 +103,7 @@ func (s *Subtask) AddSpan(span traces.Span) { s.task.attempt.report(span) }
 // A tracer makes the spans of one run's traced records.
 type tracer struct {
 	trace.Tracer
+	provider      trace.TracerProvider
 	root          context.Context // has no span, whatever the host's context has
 	ratio         float64
 	rate          int64
@@ -107,7 +120,7 @@ func (r *run) newTracer() *tracer {
 	if provider == nil {
 		provider = r.spans.TracerProvider()
 	}
-	return &tracer{Tracer: provider.Tracer(RecordScope), root: context.Background(), ratio: c.traceRatio, rate: c.spanRate, shed: &r.job.shed}
+	return &tracer{Tracer: provider.Tracer(RecordScope), provider: provider, root: context.Background(), ratio: c.traceRatio, rate: c.spanRate, shed: &r.job.shed}
 }
 
 // admit decides about a whole trace, so that none is left with gaps.

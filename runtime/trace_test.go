@@ -157,6 +157,27 @@ func TestTracesAndLinksSurviveAnUnalignedRescaledRestore(t *testing.T) {
 	}
 }
 
+func TestAResumedTraceTakesChildSpans(t *testing.T) {
+	var got recordSpans
+	job := newJob(got.option(), runtime.TraceRecords(0))
+	runtime.Write(runtime.Read(job, "numbers", memory.Slice([]int{1})), "out", runtime.Sink[int]{Open: func(s *runtime.SinkSubtask) (runtime.Writer[int], error) {
+		return runtime.Writer[int]{Write: func(int) error {
+			s.Resume(runtime.Trace{Parent: traceparent(7, "01")}, func() {
+				ctx := s.RecordContext()
+				_, span := trace.SpanFromContext(ctx).TracerProvider().Tracer("user").Start(ctx, "call")
+				span.End()
+			})
+			return nil
+		}}, nil
+	}})
+	if err := job.Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	if calls := got.named("call"); len(calls) != 1 || calls[0].Position.Self.TraceID().String() != traceparent(7, "01")[3:35] {
+		t.Errorf("got %+v", calls)
+	}
+}
+
 func TestRecordsAreSampledAtTheRatioAndShedWholeAboveTheRate(t *testing.T) {
 	run := func(options ...runtime.Option) (sources, sinks int, shed int64) {
 		var got recordSpans
