@@ -211,3 +211,23 @@ func TestMistakesFailTheTest(t *testing.T) {
 		}
 	}
 }
+
+// Such an input waits for the other to fall silent, which takes a clock that moves.
+func TestAnInputMayBeQueuedFarAheadOfAnother(t *testing.T) {
+	h := weirtest.New(t)
+	a, b, out := weirtest.NewInput[int](h), weirtest.NewInput[int](h), weirtest.NewOutput[int](h)
+	h.Start(func(job *runtime.Job) {
+		timing := runtime.EventTime(second, 0)
+		runtime.Write(runtime.Read(job, "a", a.Source(), timing).Union(runtime.Read(job, "b", b.Source(), timing)), "out", out.Sink())
+	})
+	b.Send(0, 1)
+	seconds := make([]int, 20_000)
+	for i := range seconds {
+		seconds[i] = i
+	}
+	a.Queue(seconds...)
+	h.Checkpoint()
+	if h.Settle(); len(out.All()) != len(seconds)+2 {
+		t.Errorf("%d records came out, want %d", len(out.All()), len(seconds)+2)
+	}
+}

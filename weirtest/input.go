@@ -41,11 +41,12 @@ type cursor struct {
 	used     bool // by the current job
 }
 
-func (c *cursor) rewind()      { c.released, c.used = c.saved, false; c.restart() }
-func (c *cursor) restart()     { c.fed, c.attempts, c.feed = -1, c.attempts+1, nil }
-func (c *cursor) held() bool   { return c.feed != nil && c.feed.Held() }
-func (c *cursor) behind() bool { return c.used && c.fed < c.released && !c.held() }
-func (c *cursor) atEnd() bool  { return c.ended && max(c.released, c.fed) == c.given }
+func (c *cursor) rewind()        { c.released, c.used = c.saved, false; c.restart() }
+func (c *cursor) restart()       { c.fed, c.attempts, c.feed = -1, c.attempts+1, nil }
+func (c *cursor) held() bool     { return c.feed != nil && c.feed.Held() }
+func (c *cursor) behind() bool   { return c.used && c.fed < c.released && !c.held() }
+func (c *cursor) starting() bool { return c.behind() && c.feed == nil }
+func (c *cursor) atEnd() bool    { return c.ended && max(c.released, c.fed) == c.given }
 
 // give releases so many more items, now and after every crash that loses them.
 func (c *cursor) give(n int, last bool) {

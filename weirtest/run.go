@@ -12,6 +12,9 @@ import (
 // patience turns a job that hangs into a failure that says so.
 const patience = time.Minute
 
+// stallTime is how long a barrier waits for queued records. It decides no result.
+const stallTime = 20 * time.Millisecond
+
 var errCrash = runtime.Permanent(errors.New("crashed by the test"))
 
 // A run is one call of [runtime.Job.Run], which stands for one process.
@@ -58,27 +61,30 @@ func (h *Harness) Settle() {
 
 func (h *Harness) settle() {
 	h.t.Helper()
-	if h.up() {
-		h.barrier((*runtime.Job).Settle)
+	for h.up() && !h.barrier((*runtime.Job).Settle) {
 	}
 }
 
-// barrier sends one through the job, behind all that the inputs have released.
-func (h *Harness) barrier(send func(*runtime.Job, context.Context) error) {
+// barrier sends one through the job, and reports whether it went behind all that
+// the inputs have released. It does not wait for an input that has stalled: one
+// far ahead of another is paused while the clock stands still, until the job is settled.
+func (h *Harness) barrier(send func(*runtime.Job, context.Context) error) (behindAll bool) {
 	h.t.Helper()
 	r := h.running()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for {
 		var attempts, held int
-		var ending bool
+		var ending, stalled bool
+		stall := time.AfterFunc(stallTime, func() { h.update(func() { stalled = true }) })
 		alive := h.await("read its input", func() bool {
 			attempts, held, ending = h.attempts, h.held(), h.ending()
-			return !slices.ContainsFunc(h.inputs, (*cursor).behind)
+			behindAll = !slices.ContainsFunc(h.inputs, (*cursor).behind)
+			return behindAll || stalled && len(h.inputs) > 1 && !slices.ContainsFunc(h.inputs, (*cursor).starting)
 		})
-		if !alive || ending {
+		if stall.Stop(); !alive || ending {
 			h.join()
-			return
+			return true
 		}
 		err := send(r.job, ctx)
 		if ctx.Err() != nil {
@@ -90,7 +96,7 @@ func (h *Harness) barrier(send func(*runtime.Job, context.Context) error) {
 		same := attempts == h.attempts && held == h.held()
 		h.mu.Unlock()
 		if err == nil && same {
-			return
+			return behindAll
 		}
 	}
 }
