@@ -11,10 +11,13 @@ import (
 	"github.com/weir-stream/weir/runtime"
 )
 
+// maxCalls bounds the limit, for which each subtask sets room aside.
+const maxCalls = 1_000_000
+
 // AsyncOptions say how [Async] makes its calls. The zero value is usable.
 type AsyncOptions struct {
 	// Limit is how many calls of one subtask may be under way or waiting to be
-	// emitted. At the limit its input waits. The default is 100.
+	// emitted. At the limit its input waits. The default is 100, and the most a million.
 	Limit int
 	// Timeout ends the context of each try. The default is 30 seconds.
 	Timeout time.Duration
@@ -48,6 +51,9 @@ func AsyncOr[T, O any](stream runtime.Stream[T], name string, call func(context.
 	in, out := runtime.Input(step, stream), runtime.Output[O](step, "")
 	if min(options.Limit, options.Retries) < 0 || min(options.Timeout, options.Backoff) < 0 {
 		step.Refuse(errors.New("its limit, timeout, retries or backoff is negative (leave it zero for the default)"))
+	}
+	if options.Limit > maxCalls {
+		step.Refuse(fmt.Errorf("its limit is %d calls (use at most %d)", options.Limit, maxCalls))
 	}
 	options.Limit = cmp.Or(options.Limit, 100)
 	options.Timeout = cmp.Or(options.Timeout, 30*time.Second)

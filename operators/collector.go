@@ -16,7 +16,6 @@ type Scope interface{ inner() *scope }
 type scope struct {
 	subtask *runtime.Subtask
 	bound   []boundPart
-	chains  *timerChains
 }
 
 func (s *scope) inner() *scope { return s }
@@ -47,8 +46,9 @@ func (s *scope) Watermark() time.Time { return timeOf(s.subtask.Watermark()) }
 // Now returns the processing time. Unlike [time.Now], tests can move it.
 func (s *scope) Now() time.Time { return timeOf(s.subtask.Now()) }
 
-// Ended reports whether all input has been read, so that only timers are left.
-func (s *scope) Ended() bool { return s.subtask.Watermark() == runtime.End }
+// Ended reports whether the input has ended, so that timers no longer wait. A
+// table or other input without event time does not count beside one that has it.
+func (s *scope) Ended() bool { return s.subtask.Watermark() >= runtime.End-1 }
 
 func timeOf(ms int64) time.Time {
 	if ms == runtime.Beginning {

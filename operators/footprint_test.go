@@ -3,6 +3,7 @@ package operators_test
 import (
 	"context"
 	"fmt"
+	"math"
 	goruntime "runtime"
 	"strings"
 	"testing"
@@ -194,6 +195,12 @@ func TestMistakesAreRefusedAtTheStart(t *testing.T) {
 		"periods last 0s":                   func(in, _ runtime.Stream[datum]) { operators.TopNPer(byKey(in), "step", 0, 1, byTag) },
 		"is negative": func(in, _ runtime.Stream[datum]) {
 			operators.Async(in, "step", func(context.Context, datum) (int, error) { return 0, nil }, operators.AsyncOptions{Limit: -1})
+		},
+		"use at most 1000000": func(in, _ runtime.Stream[datum]) {
+			operators.Async(in, "step", func(context.Context, datum) (int, error) { return 0, nil }, operators.AsyncOptions{Limit: math.MaxInt})
+		},
+		"no function to merge": func(in, _ runtime.Stream[datum]) {
+			operators.WindowAggregate(byKey(in), "step", operators.CountedSliding(2, 1), addIDs, nil)
 		},
 		"belongs to another step": func(in, rows runtime.Stream[datum]) {
 			rules := operators.Broadcast("rules", tableOf(rows))

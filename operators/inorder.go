@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/weir-stream/weir/runtime"
+	"github.com/weir-stream/weir/statebackend"
 )
 
 // ProcessInOrder is [Process] that holds each record until the watermark reaches
@@ -15,14 +16,7 @@ func ProcessInOrder[K, T, O any](keyed Keyed[K, T], name string, f func(*Context
 	step, in := keyed.newStep(name)
 	step.NeedEventTime()
 	lates, waiting := runtime.LateOutput[T](step, "late"), newTimeline[T]("waiting records")
-	var turn *Timer[K, O]
-	turn = EventTimer("turn of waiting records", func(c *Context[K, O], at time.Time) error {
-		if waiting.drain(c, at.UnixMilli(), func(v T) { c.check(f(c, v)) }) {
-			turn.state.Set(c, at.UnixMilli())
-		}
-		return nil
-	})
-	// Of timers with one time, the one declared first fires first.
+	turn := EventTimer("turn of waiting records", func(*Context[K, O], time.Time) error { return nil })
 	return process(step, in.Key, append([]Part{turn, waiting.records}, takeLate(lates, parts)...), func(c *Context[K, O]) error {
 		s := c.subtask
 		late := lates.Emitter(s)
@@ -33,6 +27,21 @@ func ProcessInOrder[K, T, O any](keyed Keyed[K, T], name string, f func(*Context
 				turn.state.Set(c, at)
 			}
 		})
+		// Timers of one time fire in the order in which the step first had them, so
+		// after an upgrade turn may not be first. A timer that finds records waiting
+		// is set again before they are handled, since one of them may delete it.
+		c.catchUp = func(timer *statebackend.TimerState, at int64) bool {
+			if timer != turn.state {
+				if !waiting.has(c, at) {
+					return false
+				}
+				timer.Set(c, at)
+			}
+			if waiting.drain(c, at, func(v T) { c.check(f(c, v)) }) {
+				turn.state.Set(c, at)
+			}
+			return true
+		}
 		return nil
 	})
 }

@@ -83,3 +83,32 @@ func TestProcessInOrderKeepsTheOrderOfManyRecordsOfOneTime(t *testing.T) {
 		t.Errorf("%d results differ from the model", len(got))
 	}
 }
+
+func TestRecordsPrecedeTheTimersOfAStepThatWasAPlainProcess(t *testing.T) {
+	// A record sets a timer for 5, or if its ID is 2 deletes it.
+	version := func(process func(operators.Keyed[int, datum], string, func(*textContext, datum) error, ...operators.Part) runtime.Stream[string]) func(runtime.Stream[datum]) runtime.Stream[string] {
+		timer := operators.EventTimer("timer", func(c *textContext, _ time.Time) error {
+			c.Emit(fmt.Sprint("timer ", c.Key()))
+			return nil
+		})
+		return func(in runtime.Stream[datum]) runtime.Stream[string] {
+			return process(byKey(in), "step", func(c *textContext, d datum) error {
+				if c.Emit(fmt.Sprint("record ", d.ID)); d.ID == 2 {
+					timer.Delete(c, time.UnixMilli(5))
+				} else {
+					timer.Set(c, time.UnixMilli(5))
+				}
+				return nil
+			}, timer)
+		}
+	}
+	for id, want := range map[int][]string{1: {"record 0", "record 1", "timer 0"}, 2: {"record 0", "record 2"}} {
+		b := startBench(t, version(operators.Process))
+		b.in.Send(datum{})
+		b.upgrade(version(operators.ProcessInOrder))
+		b.in.Send(datum{ID: id, At: 5})
+		if b.End(); !slices.Equal(b.out.All(), want) {
+			t.Errorf("got %q, want %q", b.out.All(), want)
+		}
+	}
+}

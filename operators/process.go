@@ -33,6 +33,10 @@ type Context[K, O any] struct {
 	Collector[O]
 	store *statebackend.Store
 	key   func(*runtime.Subtask) K
+
+	chains *timerChains // once the input has ended
+	// catchUp, if not nil, precedes each event timer, and reports whether it has dealt with it.
+	catchUp func(timer *statebackend.TimerState, at int64) bool
 }
 
 // Key returns the key of the record or timer being handled.

@@ -194,3 +194,23 @@ func TestResourcesAreClosedAfterAnyFailure(t *testing.T) {
 		}
 	}
 }
+
+func addIDs(sum, d datum) datum { return datum{Key: d.Key, ID: sum.ID + d.ID} }
+
+// bareIDs leaves records as addIDs would, so that a key's first looks like any sum.
+func bareIDs(in runtime.Stream[datum]) operators.Keyed[int, datum] {
+	return byKey(operators.Map(in, "bare", func(d datum) (datum, error) { return addIDs(datum{}, d), nil }))
+}
+
+func TestReduceMatchesItsModel(t *testing.T) {
+	eachTrial(t, func(tr *trial) {
+		tr.play(func(job *runtime.Job) { observe(tr, "out", operators.Reduce(bareIDs(tr.read(job, 0)), "sum", addIDs)) })
+		var model []string
+		sums := map[int]int{}
+		for _, a := range tr.arrivals {
+			sums[a.Key] += a.ID
+			model = append(model, stamped(datum{Key: a.Key, ID: sums[a.Key]}, a.At))
+		}
+		tr.want("out", model)
+	})
+}

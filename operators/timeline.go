@@ -34,6 +34,12 @@ func (l timeline[T]) add(c statebackend.Scope, at int64, v T) (first bool) {
 	return !taken
 }
 
+// has reports whether there is a record up to a time.
+func (l timeline[T]) has(c statebackend.Scope, until int64) bool {
+	_, _, ok := l.records.Floor(c, stamp{until, math.MaxInt64})
+	return ok
+}
+
 // between yields the records from one time to another, both included.
 func (l timeline[T]) between(c statebackend.Scope, from, to int64) iter.Seq2[int64, T] {
 	return func(yield func(int64, T) bool) {

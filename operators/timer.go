@@ -36,7 +36,8 @@ func (t *Timer[K, O]) open(*runtime.Subtask) (any, error) { return nil, nil }
 // Set has the timer fire for the current key at a time. Setting a time twice
 // fires once, and a time that has passed fires soon.
 func (t *Timer[K, O]) Set(c *Context[K, O], at time.Time) {
-	if t.state.Set(c, at.UnixMilli()); c.chains != nil && c.chains.extend(c.store.Key(), at.UnixMilli()) {
+	t.state.Set(c, at.UnixMilli())
+	if c.chains != nil && c.chains.extend(c.store.Key(), t.state.Clock(), at.UnixMilli()) {
 		c.check(runtime.Permanent(fmt.Errorf("timer %q keeps being set after the input has ended (set it only while !c.Ended())", t.PartName())))
 	}
 }
@@ -45,34 +46,17 @@ func (t *Timer[K, O]) Set(c *Context[K, O], at time.Time) {
 func (t *Timer[K, O]) Delete(c *Context[K, O], at time.Time) { t.state.Delete(c, at.UnixMilli()) }
 
 func (t *Timer[K, O]) fire(c *Context[K, O], at int64) {
-	if c.Ended() {
+	clock := t.state.Clock()
+	if clock == statebackend.EventTime && c.catchUp != nil && c.catchUp(t.state, at) {
+		return
+	}
+	// While an input without event time goes on, processing timers still wait their time.
+	if c.Ended() && (clock == statebackend.EventTime || c.subtask.Watermark() == runtime.End) {
 		if c.chains == nil {
-			c.chains = &timerChains{keys: map[string]timerChain{}}
+			c.chains = &timerChains{keys: map[string]*timerChain{}}
 		}
-		c.chains.firing = at
+		c.chains.enter(clock, at)
+		defer c.chains.leave()
 	}
 	c.check(t.f(c, timeOf(at)))
-}
-
-// timerChains notices a timer that sets itself for ever, as a heartbeat does.
-// After the input has ended, that would keep the job from finishing.
-type timerChains struct {
-	keys   map[string]timerChain // a sample
-	firing int64
-	total  int
-}
-
-type timerChain struct {
-	last   int64
-	length int
-}
-
-// extend notes that the firing timer set another, and reports whether that has gone on too long.
-func (t *timerChains) extend(key []byte, at int64) bool {
-	t.total++
-	chain, ok := t.keys[string(key)]
-	if ok && chain.last == t.firing || !ok && len(t.keys) < 1024 {
-		t.keys[string(key)] = timerChain{at, chain.length + 1}
-	}
-	return chain.length > 100_000 || chain.length > 100 && t.total > 50_000_000
 }

@@ -12,16 +12,17 @@ import (
 
 // A Ranking is a key's greatest records, the greatest first. Of equal ones, the first to come ranks higher.
 type Ranking[K, T any] struct {
-	Key K
+	Key K `json:"key"`
 	// Start and End bound the period of [TopNPer], End excluded. They are zero for [TopN].
-	Start, End time.Time
-	Top        []T
+	Start time.Time `json:"start,omitzero"`
+	End   time.Time `json:"end,omitzero"`
+	Top   []T       `json:"top"`
 }
 
 // TopN keeps the n greatest records of each key, for ever, and emits them whenever they change.
 func TopN[K, T any](keyed Keyed[K, T], name string, n int, compare func(a, b T) int) runtime.Stream[Ranking[K, T]] {
 	step, in := keyed.newStep(name)
-	r := newRanker(step, n, compare)
+	r := newRanker(step, "all time", n, compare)
 	return process(step, in.Key, nil, func(c *Context[K, Ranking[K, T]]) error {
 		in.Handle(c.subtask, func(v T) {
 			if top := r.add(c, period{}, v); top != nil {
@@ -38,13 +39,14 @@ func TopN[K, T any](keyed Keyed[K, T], name string, n int, compare func(a, b T) 
 // and a [Late] may be a part.
 //
 // To rank the results of windows, make the length the time from one window's end to the next.
+// As with a [Window], a checkpoint can be restored only into the same length.
 func TopNPer[K, T any](keyed Keyed[K, T], name string, length time.Duration, n int, compare func(a, b T) int, parts ...Part) runtime.Stream[Ranking[K, T]] {
 	step, in := keyed.newStep(name)
 	step.NeedEventTime()
 	if length <= 0 || length%time.Millisecond != 0 {
 		step.Refuse(fmt.Errorf("its periods last %v (use one or more whole milliseconds)", length))
 	}
-	r, lates, size := newRanker(step, n, compare), runtime.LateOutput[T](step, "late"), length.Milliseconds()
+	r, lates, size := newRanker(step, fmt.Sprint("each ", length), n, compare), runtime.LateOutput[T](step, "late"), length.Milliseconds()
 	end := EventTimer("end", func(c *Context[K, Ranking[K, T]], at time.Time) error {
 		for p, top := range r.tops.All(c) {
 			if p.Last > at.UnixMilli() {
@@ -61,7 +63,7 @@ func TopNPer[K, T any](keyed Keyed[K, T], name string, length time.Duration, n i
 		late := lates.Emitter(s)
 		in.Handle(s, func(v T) {
 			first := s.Time() - (s.Time()%size+size)%size
-			if p := (period{Last: first + size - 1, First: first}); p.Last <= s.Watermark() {
+			if p := (period{Last: first + size - 1, First: first}); p.Last <= s.Watermark() || s.Time() == runtime.Beginning {
 				late.Emit(v)
 			} else if len(r.add(c, p, v)) == 1 {
 				end.state.Set(c, p.Last)
@@ -71,7 +73,7 @@ func TopNPer[K, T any](keyed Keyed[K, T], name string, length time.Duration, n i
 	})
 }
 
-// A period sorts by its end. It holds its start too, since an upgrade may change the length.
+// A period sorts by its end.
 type period struct{ Last, First int64 }
 
 // A ranker keeps the greatest records of each key and period.
@@ -88,11 +90,12 @@ type bar[T any] struct {
 	Rank   int
 }
 
-func newRanker[T any](step *runtime.Step, n int, compare func(a, b T) int) *ranker[T] {
+// newRanker names the states after the periods, so that a restore into others is refused.
+func newRanker[T any](step *runtime.Step, periods string, n int, compare func(a, b T) int) *ranker[T] {
 	if n < 1 {
 		step.Refuse(fmt.Errorf("it is to keep %d records (keep at least one)", n))
 	}
-	r := &ranker[T]{n, compare, statebackend.Map[period, []T]("top"), statebackend.Map[period, bar[T]]("bar")}
+	r := &ranker[T]{n, compare, statebackend.Map[period, []T]("top of " + periods), statebackend.Map[period, bar[T]]("bar of " + periods)}
 	step.Keep(r.tops, r.bars)
 	return r
 }

@@ -1,11 +1,14 @@
 package operators_test
 
 import (
+	"encoding/json"
+	"errors"
 	"math"
 	"slices"
 	"testing"
 	"time"
 
+	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/operators"
 	"github.com/weir-stream/weir/runtime"
 )
@@ -80,4 +83,44 @@ func TestTopNFollowsAChangeOfN(t *testing.T) {
 	b.upgrade(top(2))
 	b.in.Send(tag(2), tag(4))
 	b.out.Want(ranking{Top: []datum{tag(5), tag(4)}})
+}
+
+func TestRankingsAreRestoredOnlyIntoTheSamePeriods(t *testing.T) {
+	per := func(length time.Duration) func(runtime.Stream[datum]) runtime.Stream[ranking] {
+		return func(in runtime.Stream[datum]) runtime.Stream[ranking] {
+			if length == 0 {
+				return operators.TopN(byKey(in), "top", 1, byTag)
+			}
+			return operators.TopNPer(byKey(in), "top", length, 1, byTag)
+		}
+	}
+	for _, was := range []time.Duration{0, time.Second} {
+		b := startBench(t, per(was))
+		b.in.Send(datum{Tags: []int{1}})
+		if err := b.Failure(func() { b.upgrade(per(time.Minute)) }); !errors.Is(err, checkpoint.ErrIncompatible) {
+			t.Errorf("got %v, want a refusal", err)
+		}
+	}
+}
+
+func TestARecordWithNoTimeIsInNoPeriod(t *testing.T) {
+	b := newBench[ranking](t)
+	b.upgrade(func(in runtime.Stream[datum]) runtime.Stream[ranking] {
+		// Before the first watermark, a result in processing time has no event time.
+		last := operators.WindowReduce(byKey(in), "last", operators.Tumbling(time.Second).ProcessingTime(), func(_, d datum) datum { return d })
+		values := operators.Map(last, "value", func(r operators.WindowResult[int, datum]) (datum, error) { return r.Value, nil })
+		return operators.TopNPer(byKey(values), "top", time.Second, 1, byTag)
+	})
+	b.in.Send(datum{})
+	if err := b.Failure(func() { b.AdvanceClock(time.Second) }); !errors.Is(err, runtime.ErrLate) {
+		t.Errorf("got %v, want a late record", err)
+	}
+}
+
+func TestRankingsHaveTheJSONNamesOfWindowResults(t *testing.T) {
+	const want = `{"key":"a","start":"1970-01-01T00:00:00Z","end":"1970-01-01T00:00:01Z","top":[1]}`
+	got, err := json.Marshal(operators.Ranking[string, int]{Key: "a", Start: time.Unix(0, 0).UTC(), End: time.Unix(1, 0).UTC(), Top: []int{1}})
+	if string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
 }

@@ -35,6 +35,7 @@ type arrival struct {
 	datum
 	input     int
 	watermark int64 // of the step, if the test sets it; otherwise no record is late
+	own       int64 // the watermark of its input alone
 	now       int64
 }
 
@@ -137,7 +138,7 @@ func (tr *trial) play(build func(*runtime.Job)) {
 		for i := range batch {
 			front += tr.Int64N(2)
 			batch[i] = datum{tr.IntN(keys), len(tr.arrivals), front - tr.Int64N(trialDisorder+1), []int{tr.IntN(50)}}
-			tr.arrivals = append(tr.arrivals, arrival{batch[i], input, slices.Min(watermarks), tr.Now().UnixMilli()})
+			tr.arrivals = append(tr.arrivals, arrival{batch[i], input, slices.Min(watermarks), watermarks[input], tr.Now().UnixMilli()})
 		}
 		tr.inputs[input].Queue(batch...)
 		tr.disturb()

@@ -153,3 +153,100 @@ func TestChangingAResultChangesNoOtherResult(t *testing.T) {
 	r.End()
 	r.want("key 0 [0,10) [1] on time", "key 0 [0,10) [1] on time", "key 0 [0,10) [2] on time", "key 0 [0,10) [2] on time")
 }
+
+// A setClock shows the time that it is set to, and fires no alarm.
+type setClock struct{ ms atomic.Int64 }
+
+func (c *setClock) Now() time.Time                            { return time.UnixMilli(c.ms.Load()) }
+func (*setClock) AfterFunc(time.Duration, func()) func() bool { return func() bool { return true } }
+
+func TestWindowsStayClosedWhenTheClockStepsBackAcrossARestore(t *testing.T) {
+	for w, want := range map[operators.Window][2]string{
+		operators.Tumbling(10 * milli):                      {"[0,10)", "[10,20)"},
+		operators.Sessions(4 * milli).MaxLength(10 * milli): {"[5,9)", "[10,14)"},
+	} {
+		for key := range 3 { // some move to a subtask that had nothing
+			var clock setClock
+			clock.ms.Store(5)
+			r := newWindowRig(t, aggregateIDs, w.ProcessingTime(), byHand, runtime.ProcessingClock(&clock))
+			r.in.Send(tick{Key: key, ID: 1})
+			clock.ms.Store(10)
+			r.Settle()
+			r.Stop()
+			clock.ms.Store(5)
+			r.Restore()
+			r.Rescale(4)
+			r.in.Send(tick{Key: key, ID: 2})
+			r.End()
+			r.want(fmt.Sprintf("key %d %s [1] on time", key, want[0]), fmt.Sprintf("key %d %s [2] on time", key, want[1]))
+		}
+	}
+}
+
+func TestALeapInTimeCountsOnceItIsConfirmed(t *testing.T) {
+	const hour = 60 * 60 * 1000
+	closed := "key 0 [0,10) [1 2] on time"
+	for name, tc := range map[string]struct {
+		then func(*windowRig)
+		want []string
+	}{
+		"not alone":                {func(r *windowRig) { r.at(hour) }, nil},
+		"by the next record":       {func(r *windowRig) { r.at(hour, hour+1) }, []string{closed}},
+		"not by a later one":       {func(r *windowRig) { r.at(hour, -1, hour+1) }, nil},
+		"by silence":               {func(r *windowRig) { r.at(hour); r.AdvanceClock(time.Second) }, []string{closed}},
+		"not past the wall clock":  {func(r *windowRig) { r.at(int(r.Now().UnixMilli() + hour)); r.AdvanceClock(time.Second) }, nil},
+		"not by itself, restarted": {func(r *windowRig) { r.at(hour); r.Rescale(2); r.at(hour) }, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newWindowRig(t, aggregateIDs, operators.Tumbling(10*milli), 0)
+			r.at(1, 2)
+			tc.then(r)
+			r.want(tc.want...)
+		})
+	}
+}
+
+func TestAQuietStreamClosesItsLastWindowOnlyByOption(t *testing.T) {
+	timing := runtime.EventTime(datum.time, time.Second)
+	for want, timing := range []runtime.Timing[datum]{timing.IdleAfter(time.Second), timing.AdvanceAfter(time.Second)} {
+		b := newBench[operators.WindowResult[int, int64]](t)
+		b.Start(func(job *runtime.Job) {
+			runtime.Write(operators.WindowCount(byKey(runtime.Read(job, "in", b.in.Source(), timing)), "count", operators.Tumbling(time.Minute)), "out", b.out.Sink())
+		})
+		b.in.Send(datum{})
+		b.AdvanceClock(time.Minute + time.Second - milli)
+		b.out.Want()
+		if b.AdvanceClock(milli); len(b.out.All()) != want {
+			t.Errorf("results are %v, want %d", b.out.All(), want)
+		}
+	}
+}
+
+func TestAnInputFarAheadWaitsForTheOther(t *testing.T) {
+	const hour = 60 * 60 * 1000
+	b, passed := newBench[datum](t), make(chan struct{})
+	slow := weirtest.NewInput[datum](b.Harness)
+	b.Start(func(job *runtime.Job) {
+		timing := runtime.EventTime(datum.time, 0)
+		both := runtime.Read(job, "fast", b.in.Source(), timing).Union(runtime.Read(job, "slow", slow.Source(), timing))
+		runtime.Write(operators.Filter(both, "marked", func(d datum) bool {
+			if d.ID == 1 {
+				close(passed)
+			}
+			return d.ID == 1
+		}), "out", b.out.Sink())
+	})
+	slow.Send(datum{}, datum{})
+	b.in.Send(datum{At: hour}, datum{At: hour})
+	// Settling would force the record through, and a checkpoint does not.
+	b.in.Queue(datum{ID: 1, At: hour})
+	b.Checkpoint()
+	b.Checkpoint()
+	b.out.Want()
+	slow.Queue(datum{At: hour}, datum{At: hour})
+	select {
+	case <-passed:
+	case <-time.After(time.Minute):
+		t.Error("the input still waits, though the other has caught up")
+	}
+}

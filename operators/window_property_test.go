@@ -280,6 +280,39 @@ func TestWindowsInProcessingTimeMatchTheModel(t *testing.T) {
 	})
 }
 
+func TestWindowReduceAndJoinMatchTheirModel(t *testing.T) {
+	eachTrial(t, func(tr *trial) {
+		const size = 16
+		w := operators.Tumbling(size * milli)
+		tr.play(func(job *runtime.Job) {
+			job.Configure(runtime.LateRecords(runtime.Discard()))
+			sums := operators.WindowReduce(bareIDs(tr.read(job, 0)), "sum", w, addIDs)
+			observe(tr, "out", onTime(operators.WindowJoin(operators.KeyBy(sums, func(r operators.WindowResult[int, datum]) int { return r.Key }), tr.keyed(job, 1), "join", w,
+				func(sum operators.WindowResult[int, datum], d datum) ([2]int, error) {
+					return [2]int{sum.Value.ID, d.ID}, nil
+				})))
+		})
+		sums := map[[2]int64]int{}
+		var model []string
+		for input := range 2 {
+			for _, a := range tr.arrivals {
+				last := a.At | (size - 1)
+				group := [2]int64{int64(a.Key), last}
+				switch sum, ok := sums[group]; {
+				case a.input != input || last <= [2]int64{a.own, a.watermark}[input]:
+				case input == 0:
+					sums[group] += a.ID
+				case ok:
+					model = append(model, stamped(operators.WindowResult[int, [2]int]{
+						Key: a.Key, Start: time.UnixMilli(last + 1 - size).UTC(), End: time.UnixMilli(last + 1).UTC(), Value: [2]int{sum, a.ID}, Firing: operators.OnTime,
+					}, last))
+				}
+			}
+		}
+		tr.want("out", model)
+	})
+}
+
 // State that is cleared before its first checkpoint is never stored, so the size shows all that is left.
 func TestWindowsLeaveNoStateBehind(t *testing.T) {
 	eachWindow(t, 2, func(t *testing.T, seed int, random *rand.Rand, s windowShape) {

@@ -56,7 +56,10 @@ func (w *windowStep[K, A, V]) finish(hooks func(*WindowContext[K, V]) window.Hoo
 	}
 	w.step.Start(func(s *runtime.Subtask) error {
 		c := &WindowContext[K, V]{scope: scope{subtask: s}, emitter: w.out.Emitter(s), key: w.key}
-		windows := w.plan.Open(s, hooks(c))
+		windows, err := w.plan.Open(s, hooks(c))
+		if err != nil {
+			return err
+		}
 		for _, input := range w.inputs {
 			input(s, windows)
 		}

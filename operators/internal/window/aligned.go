@@ -32,9 +32,6 @@ func (a *aligned[A]) Add(add Add[A]) (late bool) {
 		a.closeAt(p.due)
 		a.expireLater(p)
 	}
-	if a.spec.Processing { // the clock may have stepped back across a restore
-		a.panes.changed(p.Start)
-	}
 	a.mark(p.Start)
 	return false
 }

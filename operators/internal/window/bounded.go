@@ -1,7 +1,5 @@
 package window
 
-import "math"
-
 // addBounded adds a record to sessions that have a maximum length.
 //
 // They are cut as if the records had come in time order, so an earlier record
@@ -9,11 +7,6 @@ import "math"
 // therefore has its own pane until its session's start is behind the watermark
 // and the lateness. From then on nothing can move it, and one pane will do.
 func (s *sessions[A]) addBounded(add Add[A], t, watermark int64) (late bool) {
-	if s.spec.Processing { // the clock may have stepped back across a restore
-		if _, newest, ok := s.sessions.Floor(s.store, math.MaxInt64); ok {
-			t = max(t, newest.Last)
-		}
-	}
 	settled, pane := watermark-s.lateness, t
 	start, v, joins := s.sessions.Floor(s.store, t)
 	switch joins = joins && t <= s.due(start, v.Last); {

@@ -34,7 +34,7 @@ func newCore[A any](p *Plan[A], s *runtime.Subtask, hooks Hooks[A]) *core[A] {
 // the current key's windows have fired.
 func (c *core[A]) read() (t, watermark int64) {
 	if c.spec.Processing {
-		c.now = max(c.now, c.subtask.Now())
+		c.now = max(c.now, c.subtask.Now(), c.wall.restored.Load())
 		return c.now, c.now - 1
 	}
 	// The bounds leave a record without a time late, and any record after the end of input.
@@ -52,11 +52,13 @@ func (c *core[A]) closeAt(due int64) {
 
 // reached undoes closeAt for a timer that fires.
 func (c *core[A]) reached(at int64) (due int64) {
-	if c.spec.Processing {
-		c.now = max(c.now, at)
-		return at - 1
+	if !c.spec.Processing {
+		return at
 	}
-	return at
+	if c.subtask.Watermark() != runtime.End { // which fires timers before their time
+		c.now = max(c.now, at)
+	}
+	return at - 1
 }
 
 func (c *core[A]) pass(watermark int64) {

@@ -59,6 +59,7 @@ type Plan[A any] struct {
 	stacks   stackStates[A]
 	tallied  stackStates[tally[A]]
 	changed  *statebackend.MapState[int64, int64]
+	wall     *wallClock // in processing time
 
 	closing, expiry, early *statebackend.TimerState
 }
@@ -87,6 +88,9 @@ func Declare[A any](step *runtime.Step, spec Spec) *Plan[A] {
 		clock = statebackend.EventTime
 		step.NeedEventTime()
 	}
+	if spec.Processing {
+		p.wall = declareWallClock(step)
+	}
 	p.closing = keep(step, statebackend.Timer(spec.StateName("ends"), clock))
 	if spec.Lateness != 0 {
 		p.expiry = keep(step, statebackend.Timer(spec.StateName("expiries"), clock))
@@ -113,7 +117,7 @@ type firer[A any] interface {
 }
 
 // Open starts the windows in one subtask. It takes over its timers and its watermark.
-func (p *Plan[A]) Open(s *runtime.Subtask, hooks Hooks[A]) Operator[A] {
+func (p *Plan[A]) Open(s *runtime.Subtask, hooks Hooks[A]) (Operator[A], error) {
 	c := newCore(p, s, hooks)
 	var windows firer[A]
 	switch spec := p.spec; spec.Kind {
@@ -137,5 +141,8 @@ func (p *Plan[A]) Open(s *runtime.Subtask, hooks Hooks[A]) Operator[A] {
 		}
 	})
 	s.OnWatermark(c.pass)
-	return windows
+	if p.wall != nil {
+		return windows, p.wall.open(s, &c.now)
+	}
+	return windows, nil
 }

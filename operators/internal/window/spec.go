@@ -36,6 +36,9 @@ type Spec struct {
 // EventTime reports whether the watermark closes the windows, so that records can be late.
 func (s Spec) EventTime() bool { return !s.Processing && s.Kind != Counted }
 
+// Merges reports whether a window may be made of several accumulators.
+func (s Spec) Merges() bool { return s.Kind == Sessions || s.Slide != s.Size || s.Step != s.Records }
+
 // Check says what is wrong with the spec.
 func (s Spec) Check() error {
 	var errs []error
