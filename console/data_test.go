@@ -1,12 +1,15 @@
 package console_test
 
 import (
+	"context"
+	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/weir-stream/weir/internal/bucket/buckettest"
 	"github.com/weir-stream/weir/runtime"
 	"github.com/weir-stream/weir/traces"
 )
@@ -80,6 +83,18 @@ func TestNoAnswerHoldsCredentials(t *testing.T) {
 		if _, body := r.ask(http.MethodGet, path, ""); strings.Contains(body, "secret") || !strings.Contains(body, `Get \"https://shop/cart\": refused`) {
 			t.Errorf("%s is %s", path, body)
 		}
+	}
+}
+
+func TestAFailedSpanIsStillLogged(t *testing.T) {
+	logged := make(chan string, 1)
+	logger := slog.New(slog.NewTextHandler(watcher{`span failed.* span=(\S+)`, logged}, nil))
+	r := newRig(t, "job", "", runtime.Logger(logger), runtime.NoRestarts()).count("check")
+	r.store.Intercept(func(context.Context, buckettest.Op) buckettest.Fault { return buckettest.FailBefore })
+	r.job.Configure(runtime.OutageLimit(0))
+	wantError(t, r.job.Run(t.Context()), buckettest.ErrInjected.Error())
+	if len(logged) == 0 || <-logged != "JobInitialization" {
+		t.Error("the failed start was not logged")
 	}
 }
 

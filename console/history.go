@@ -24,11 +24,6 @@ type entry struct {
 	Waterfall    []lane `json:"waterfall,omitempty"`
 }
 
-type history struct {
-	Verdict string  `json:"verdict"`
-	Entries []entry `json:"entries"` // oldest first
-}
-
 // A tracker makes a span only as it records one, so these use a scratch tracker.
 func checkpointSpan(s checkpoint.Stats) traces.Span {
 	return new(checkpoint.StatsTracker).Ended(s, checkpoint.OneSpan)
@@ -49,23 +44,20 @@ func restoreEntry(r checkpoint.RestoreStats) entry {
 	return entry{ID: int64(r.Attempt), Diagnosis: d, Size: r.FullSize, RestartCause: r.RestartCause}
 }
 
-func historyOf[S any](stats []S, entryOf func(S) entry) history {
-	h := history{Entries: []entry{}}
-	var diagnoses []explain.Diagnosis
-	for _, s := range stats {
-		e := entryOf(s)
-		h.Entries, diagnoses = append(h.Entries, e), append(diagnoses, e.Diagnosis)
+func entriesOf[S any](stats []S, entryOf func(S) entry) []entry {
+	entries := make([]entry, len(stats))
+	for i, s := range stats {
+		entries[i] = entryOf(s)
 	}
-	h.Verdict = explain.Verdict(diagnoses)
-	return h
+	return entries
 }
 
-func (c *Console) checkpoints(*http.Request) (history, error) {
-	return historyOf(c.job.Stats().History(), checkpointEntry), nil
+func (c *Console) checkpoints(*http.Request) ([]entry, error) {
+	return entriesOf(c.job.Stats().History(), checkpointEntry), nil
 }
 
-func (c *Console) restores(*http.Request) (history, error) {
-	return historyOf(c.job.Stats().Restores(), restoreEntry), nil
+func (c *Console) restores(*http.Request) ([]entry, error) {
+	return entriesOf(c.job.Stats().Restores(), restoreEntry), nil
 }
 
 func (c *Console) checkpoint(r *http.Request) (entry, error) {

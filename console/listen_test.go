@@ -15,12 +15,15 @@ import (
 
 const longToken = "0123456789abcdef"
 
-// announcer passes on the URL that a job logs for its console.
-type announcer chan<- string
+// A watcher passes on the first group of a pattern, from each line of a log that has it.
+type watcher struct {
+	pattern string
+	found   chan<- string
+}
 
-func (a announcer) Write(line []byte) (int, error) {
-	if found := regexp.MustCompile(`serving the console.* url=(\S+)`).FindSubmatch(line); found != nil {
-		a <- string(found[1])
+func (w watcher) Write(line []byte) (int, error) {
+	if found := regexp.MustCompile(w.pattern).FindSubmatch(line); found != nil {
+		w.found <- string(found[1])
 	}
 	return len(line), nil
 }
@@ -30,7 +33,7 @@ func TestListenServesTheConsoleUntilItHasAnsweredAStop(t *testing.T) {
 	t.Setenv("OPENLINEAGE_DISABLED", "true")
 	urls, ended, r := make(chan string, 1), make(chan error, 1), &rig{T: t}
 	cmd := cli.Command("job", func(job *runtime.Job) error {
-		job.Configure(runtime.Logger(slog.New(slog.NewTextHandler(announcer(urls), nil))))
+		job.Configure(runtime.Logger(slog.New(slog.NewTextHandler(watcher{`serving the console.* url=(\S+)`, urls}, nil))))
 		r.job = job
 		r.count("check")
 		return nil

@@ -25,10 +25,10 @@ const (
 
 // faults are what is wrong with one run of the job. Time in these tests is fake.
 type faults struct {
-	perRecord, open, publish time.Duration
-	oneSided                 bool // only one of the two inputs has records
-	request                  func(buckettest.Op) bool
-	options                  []runtime.Option
+	perRecord, open, flush, publish time.Duration
+	oneSided                        bool // only one of the two inputs has records
+	request                         func(buckettest.Op) bool
+	options                         []runtime.Option
 }
 
 func sleep(ctx context.Context, d time.Duration) {
@@ -87,12 +87,23 @@ func run(t *testing.T, store *buckettest.Store, name string, f faults) explain.D
 		sleep(ctx, f.open)
 		return 0, nil
 	}, func(int) error { return nil }))
-	runtime.Write(out, "out", memory.Committed(func(ctx context.Context, n int) error {
+	sink := memory.Committed(func(ctx context.Context, n int) error {
 		if n == 0 {
 			sleep(ctx, f.publish)
 		}
 		return nil
-	}))
+	})
+	open := sink.Open
+	sink.Open = func(s *runtime.SinkSubtask) (runtime.Writer[int], error) {
+		w, err := open(s)
+		flush := w.Flush
+		w.Flush = func() error {
+			sleep(ctx, f.flush)
+			return flush()
+		}
+		return w, err
+	}
+	runtime.Write(out, "out", sink)
 
 	ended := make(chan error, 1)
 	go func() { ended <- job.Run(ctx) }()
@@ -103,7 +114,7 @@ func run(t *testing.T, store *buckettest.Store, name string, f faults) explain.D
 	case span := <-spans:
 		store.Crash() // so that the stop's own checkpoint does not replace this one
 		stop()
-		<-ended
+		t.Log("the killed job ended with:", <-ended)
 		d, _ := explain.Span(span)
 		return d
 	}
@@ -130,6 +141,7 @@ func TestFaultsOfACheckpoint(t *testing.T) {
 		{"none", faults{}, explain.None, "Nothing was slow"},
 		{"a slow step", faults{perRecord: slowRecord}, explain.Backpressure, "behind other records"},
 		{"one input with all the records", faults{perRecord: slowRecord, oneSided: true}, explain.SkewedAlignment, "work > out[0]"},
+		{"a sink that is slow to flush", faults{flush: stall}, explain.SlowCapture, "work > out[0]"},
 		{"slow writes of data", faults{request: requests(buckettest.Write, "data/")}, explain.SlowUpload, "work > out[0]"},
 		{"slow writes of the log", faults{request: requests(buckettest.Write, "log/")}, explain.SlowCommit, "metadata"},
 		{"a slow sink", faults{publish: stall}, explain.SlowCommit, "publishing"},

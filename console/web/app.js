@@ -61,7 +61,7 @@ function content() {
   if (view.page.source && !view.data) return view.error ? message('This cannot be shown', view.error.message) : message('Loading…');
   return [
     view.error && !trouble && h('p.notice.warn', `This may be out of date: ${view.error.message}`),
-    view.page.render(trouble ? {...job, phase: 'disconnected'} : job, view.data),
+    view.page.render({...job, canAct: !trouble && job.phase === 'running'}, view.data),
   ];
 }
 

@@ -18,8 +18,8 @@ function chart(entries, valueOf, words, hueOf) {
 
 export const checkpoints = {
   source: () => 'checkpoints',
-  render(job, {entries}) {
-    const take = button('checkpoint', 'Take a checkpoint…', {disabled: job.phase !== 'running'});
+  render(job, entries) {
+    const take = button('checkpoint', 'Take a checkpoint…', {disabled: !job.canAct});
     if (!entries.length) {
       return card('Checkpoints', take, empty('No checkpoint yet', 'One appears here at each interval, if the job has a checkpoint location.'));
     }
@@ -28,7 +28,7 @@ export const checkpoints = {
     return [
       h('div.pair',
         card('Duration', [h('span', 'by longest phase'), legend(entries.map(longestPhase).sort())], chart(entries, entry => entry.ms, duration, longestPhase)),
-        card('Written', `of ${size(entries.findLast(entry => !entry.failure)?.size ?? 0)} in all`,
+        card('Written', `the latest refers to ${size(entries.findLast(entry => !entry.failure)?.size ?? 0)}`,
           chart(entries, entry => entry.writtenBytes, size, entry => entry.failure ? 'failed' : 'upload'))),
       card('Checkpoints', take,
         h('ul.findings', latest

@@ -50,7 +50,8 @@ export function waterfall(lanes) {
       h('span.clip', {title: lane.title ?? lane.name}, lane.name, lane.note && h('small', lane.note)),
       h('div.track', {role: 'img', 'aria-label': lane.bars.map(words).join(', ')},
         lane.bars.filter(bar => bar.ms > 0).map(bar => h(`i.${hue(bar.phase)}`, {title: words(bar), style: `left:${share(bar.fromMs)};width:${share(bar.ms)}`}))),
-      h('span.number', lane.size ? h('small', size(lane.size)) : null, duration(end(lane) - lane.bars[0].fromMs)))));
+      h('small.number', lane.size ? size(lane.size) : null),
+      h('span.number', duration(end(lane) - lane.bars[0].fromMs)))));
 }
 
 // explained is the page of one checkpoint or restore.
@@ -65,7 +66,7 @@ export function explained(parent, href, entry) {
         entry.failure && h('pre.error', entry.failure),
         h('ul.facts', [entry.slowest && `slowest subtask: ${entry.slowest}`, ...entry.facts ?? []].filter(Boolean).map(fact => h('li', fact))),
         entry.advice && [h('h3', 'What to try'), h('ul', entry.advice.map(advice => h('li', advice)))])),
-      card('Phases', `${duration(entry.ms)} in all; each bar is its slowest subtask`, h('div.body.phases',
+      card('Phases', `${entry.kind === 'restore' && !entry.failure ? 'running after' : 'ended after'} ${duration(entry.ms)}; a bar is the slowest subtask's`, h('div.body.phases',
         phases.map(phase => h('div.lane', {class: phase.blamed && 'blamed'},
           h('span', phase.name),
           h('div.track', phase.ms > 0 && h(`i.${hue(phase.name)}`, {style: `width:${phase.ms / extent * 100}%`})),

@@ -4,8 +4,8 @@ import {card, causeBadge, empty, explained, table} from './parts.js';
 
 export const restarts = {
   source: () => 'restores',
-  render: (job, {entries}) => [
-    job.lastError && card('Latest error', job.phase === 'running' && 'the job has got over it', h('div.body',
+  render: (job, entries) => [
+    job.lastError && card('Latest error', job.phase === 'running' && 'the job is still running', h('div.body',
       h('pre.error', job.lastError),
       job.stack && h('details', h('summary', 'Stack'), h('pre', job.stack)))),
     card('Starts and restarts', `${plural(job.restarts, 'restart')} in this process`, entries.length

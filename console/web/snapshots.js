@@ -13,7 +13,7 @@ const every = 10_000;
 export const snapshots = {
   source: () => 'snapshots',
   every,
-  render: (job, all) => card('Snapshots', button('snapshot', 'Create a snapshot…', {class: 'primary', disabled: job.phase !== 'running'}), all.length
+  render: (job, all) => card('Snapshots', button('snapshot', 'Create a snapshot…', {class: 'primary', disabled: !job.canAct}), all.length
     ? table(['Snapshot', 'State', 'Created (UTC)', '#Checkpoint', '#Size', 'Source positions', 'Expires (UTC)', '#'], all.toReversed().map(s => [
       s.id, h('a.mono.whole', {href: `#/snapshots/${s.id}`}, s.id), state(s), moment(s.created),
       ...s.complete ? [s.checkpointId, size(s.size ?? 0), positions(s), expiry(s)] : ['–', '–', '–', '–'], remove(s)]))
