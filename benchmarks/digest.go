@@ -35,10 +35,12 @@ const progressRows = 1024
 func digestSink(m *meter) runtime.Sink[row] {
 	state := runtime.SplitState[total]("totals")
 	open := func(s *runtime.SinkSubtask) (runtime.Writer[row], error) {
-		var fresh, restored total
+		var restored total
+		// In the middle of its own cache lines, since every row changes it.
+		fresh := &new([8]total)[4]
 		all := func() total {
 			t := restored
-			t.add(fresh)
+			t.add(*fresh)
 			return t
 		}
 		saved, err := state.Bind(s.Subtask, func() []total { return []total{all()} })

@@ -7,6 +7,8 @@ import (
 	"time"
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/runtime/internal/mailbox"
 )
@@ -24,6 +26,8 @@ const (
 // error means that the job no longer wants records, and Read should return it.
 // What was given in that call is still taken.
 type Feed[T, P any] struct {
+	_ cpu.CacheLinePad // written for every record, so kept off other tasks' cache lines
+
 	own                lot[T, P]
 	footprint          func(*T) int
 	maxItems, maxBytes int
@@ -39,6 +43,8 @@ type Feed[T, P any] struct {
 	handed int // items so far, and one for the end
 	ended  bool
 	err    error
+
+	_ cpu.CacheLinePad
 }
 
 type lot[T, P any] struct {

@@ -161,13 +161,12 @@ func (in *In[T]) router(s *Subtask, route exchange.Route, w *exchange.Writer[T],
 	t := s.task
 	switch route {
 	case exchange.Keyed:
-		var key []byte
 		return func(v T) {
 			var err error
-			if key, err = in.appendKey(key[:0], v); err != nil {
+			if t.key, err = in.appendKey(t.key[:0], v); err != nil {
 				s.Fail(err)
 			}
-			w.WriteKeyed(&v, t.time, key)
+			w.WriteKeyed(&v, t.time, t.key)
 		}
 	case exchange.Broadcast:
 		return func(v T) {

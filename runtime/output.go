@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weir-stream/weir/codec"
 	"github.com/weir-stream/weir/runtime/internal/exchange"
 )
@@ -48,10 +50,14 @@ func (o *Out[T]) prepare() (err error) {
 
 // An Emitter sends one subtask's records to an output. Use it only on the subtask's goroutine.
 type Emitter[T any] struct {
+	_ cpu.CacheLinePad // written for every record, so kept off other tasks' cache lines
+
 	task     *task
 	next     func(T)
 	from, to int // places in task.names, for blaming an error
 	count    int64
+
+	_ cpu.CacheLinePad
 }
 
 // Emit sends v on, with the time of the record or timer being handled.

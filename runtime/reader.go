@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/runtime/internal/exchange"
 )
@@ -31,6 +33,8 @@ type reader interface {
 
 // An openSplit is a split that a subtask is reading.
 type openSplit[T, P any] struct {
+	_ cpu.CacheLinePad // written for every record, so kept off other tasks' cache lines
+
 	Split[P]
 	time splitTime
 	feed *Feed[T, P]
@@ -40,6 +44,8 @@ type openSplit[T, P any] struct {
 	before   int // items in earlier lots
 	owed     int // items that a settling barrier waits for
 	caughtUp bool
+
+	_ cpu.CacheLinePad
 }
 
 // progress gives the position after the last record emitted, not the last one fed.

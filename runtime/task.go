@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weir-stream/weir/checkpoint"
 	"github.com/weir-stream/weir/runtime/internal/exchange"
 	"github.com/weir-stream/weir/runtime/internal/mailbox"
@@ -19,9 +21,12 @@ const linger = 4 * time.Millisecond
 
 // A task is one goroutine that runs one subtask of each step in a chain.
 type task struct {
+	_ cpu.CacheLinePad // written for every record, so kept off other tasks' cache lines
+
 	// What every record touches comes first.
-	time    int64 // of the record or timer being handled
-	at      int   // the place in names of the step that is running
+	time    int64  // of the record or timer being handled
+	at      int    // the place in names of the step that is running
+	key     []byte // of the record being sent
 	mailbox *mailbox.Mailbox
 	store   *statebackend.Store // nil unless the head is keyed
 
@@ -63,11 +68,13 @@ type task struct {
 	lingering bool
 	lingered  atomic.Bool
 	lingerer  *time.Timer
+
+	_ cpu.CacheLinePad
 }
 
 func newTask(a *attempt, c chain, index int) *task {
 	t := &task{attempt: a, chain: c, index: index, id: len(a.tasks), mailbox: mailbox.New(), time: Beginning, watermark: Beginning, unfinished: len(c)}
-	t.names = c.names()
+	t.names, t.key = c.names(), make([]byte, 0, 128) // whole cache lines
 	t.meter.start(c, index)
 	for place, step := range c {
 		t.subtasks = append(t.subtasks, &Subtask{

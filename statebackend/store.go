@@ -72,6 +72,9 @@ type Store struct {
 // the snapshots of all the step's subtasks. It reads no table.
 func Open(ctx context.Context, opts Options, restored []*Snapshot) (*Store, error) {
 	s := &Store{layout: opts.Layout, bindings: opts.Layout.bindings, opts: opts}
+	for _, space := range []*[]byte{&s.scratch, &s.spare, &s.timer, &s.fired} {
+		*space = make([]byte, 0, 256) // whole cache lines, shared with no other store
+	}
 	for i := range s.heads[0] {
 		s.heads[EventTime][i], s.heads[ProcessingTime][i] = NoTimer, NoTimer
 	}
@@ -151,8 +154,9 @@ func (s *Store) fail(verb string, b *binding, err error) {
 func (s *Store) borrow() (space []byte) {
 	if n := len(s.lent); n > 0 {
 		space, s.lent = s.lent[n-1], s.lent[:n-1]
+		return space[:0]
 	}
-	return space[:0]
+	return make([]byte, 0, 256)
 }
 
 func (s *Store) giveBack(space []byte) { s.lent = append(s.lent, space) }

@@ -19,7 +19,7 @@ func read[T any](job *runtime.Job, input string, f format.Format[T], timing ...r
 	switch scheme(input) {
 	case "kafka":
 		cluster, topic, err := kafkaTopic("--input", input)
-		return runtime.Read(job, "input", kafka.Source(cluster, topic, f), timing...), err
+		return runtime.Read(job, "input", kafka.Source(cluster, topic, f, kafka.Group("weir-"+job.Name())), timing...), err
 	default:
 		return runtime.Read(job, "input", files.Source(input, f), timing...), nil
 	}

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weir-stream/weir/checkpoint"
 )
 
@@ -30,11 +32,15 @@ type Record[T any] struct {
 
 // A Batch is records that travel together.
 type Batch[T any] struct {
+	_ cpu.CacheLinePad // written for every record, so kept off other tasks' cache lines
+
 	Records []Record[T]
 	Keys    []byte
 	Next    int // the first record that is not yet processed
 	bytes   int
 	traces  []Traced // of the few records that have one, from Next on
+
+	_ cpu.CacheLinePad
 }
 
 // Traced is the trace context of one record.

@@ -3,6 +3,8 @@ package exchange
 import (
 	"unsafe"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/weir-stream/weir/codec"
 	"github.com/weir-stream/weir/statebackend"
 )
@@ -46,6 +48,8 @@ type Output interface {
 
 // A Writer gathers one producer's records on one edge into batches.
 type Writer[T any] struct {
+	_ cpu.CacheLinePad // written for every record, so kept off other tasks' cache lines
+
 	// Trace, if set, goes with what is written.
 	Trace *Traced
 
@@ -56,6 +60,8 @@ type Writer[T any] struct {
 	turn      int
 	watermark int64
 	idle      bool
+
+	_ cpu.CacheLinePad
 }
 
 type lane[T any] struct {

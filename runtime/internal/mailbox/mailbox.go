@@ -4,15 +4,21 @@ package mailbox
 import (
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sys/cpu"
 )
 
 // A Mailbox has one owner, who calls Take and Wait. Anyone may call the rest.
 type Mailbox struct {
+	_ cpu.CacheLinePad // read for every record, so kept off other tasks' cache lines
+
 	interrupted atomic.Bool
 	wake        chan struct{}
 
 	mu   sync.Mutex
 	mail []func()
+
+	_ cpu.CacheLinePad
 }
 
 // New returns an empty mailbox.
