@@ -35,6 +35,7 @@ type instance struct {
 	surplus bool
 	staged  int // tables made for ingestion so far
 
+	scheduler  scheduler
 	compacting atomic.Bool // dropGarbage is at work
 	manual     sync.WaitGroup
 }
@@ -79,6 +80,8 @@ func (in *instance) open(restored bool) (err error) {
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	o.Experimental.EnableColumnarBlocks = func() bool { return true }
 	o.Experimental.ReadSamplingMultiplier = -1 // reads must not rewrite stored tables
+	o.Experimental.CompactionScheduler = &in.scheduler
+	in.scheduler.held.Store(restored)
 	o.EnsureDefaults()
 	db, err := pebble.Open(dbDir, o)
 	if err != nil {
@@ -206,5 +209,6 @@ func (g *ingestion) finish() error {
 	if err := g.closeTable(); err != nil || len(g.paths) == 0 {
 		return err
 	}
+	defer g.to.scheduler.release()
 	return g.to.db.Ingest(g.to.fs.ctx, g.paths)
 }

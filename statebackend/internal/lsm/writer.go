@@ -115,6 +115,7 @@ func (in *instance) fragmented() bool {
 
 func (s *Store) awaitCompaction(in *instance) error {
 	for in.db != nil && in.db.Metrics().Levels[0].Sublevels >= maxDepth {
+		in.scheduler.release()
 		select {
 		case <-s.compacted:
 		case <-time.After(100 * time.Millisecond): // the event comes before the new version
@@ -165,6 +166,7 @@ func (s *Store) dropGarbage(in *instance) {
 	if garbage < 32<<10 || garbage < size/4 || in.surplus || m.Compact.NumInProgress > 0 || in.compacting.Swap(true) {
 		return
 	}
+	in.scheduler.release()
 	in.manual.Go(func() {
 		defer in.compacting.Store(false)
 		if err := in.db.Compact(in.fs.ctx, []byte{0}, groupEnd(255), false); err != nil {
