@@ -126,6 +126,9 @@ func (m *Metadata) Size() (size int64) {
 	return size
 }
 
+// Size returns the bytes that the step refers to.
+func (s *Step) Size() int64 { return (&Metadata{Steps: []Step{*s}}).Size() }
+
 // Step returns the step of that name, or nil. m may be nil.
 func (m *Metadata) Step(name string) *Step {
 	for i := 0; m != nil && i < len(m.Steps); i++ {

@@ -33,13 +33,19 @@ func Command(name string, build func(*runtime.Job) error, options ...Option) *co
 		option(f)
 	}
 	f.register(cmd.Flags())
-	observed := f.observe(cmd.Flags())
+	observed, restore := f.observe(cmd.Flags()), f.restoring(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		job := runtime.NewJob(name, observed)
 		if err := build(job); err != nil {
 			return err
 		}
 		job.Configure(f.given...)
+		if restore.rollback {
+			job.Configure(runtime.AllowRollback())
+		}
+		if restore.check {
+			return restore.report(cmd.Context(), job, cmd.OutOrStdout())
+		}
 		if err := job.Check(); err != nil {
 			return err
 		}

@@ -144,7 +144,7 @@ func (j *Job) CheckRestore(ctx context.Context, location string) ([]StepCheck, e
 	var errs []error
 	for _, step := range j.steps {
 		saved := fits[step].saved
-		c := StepCheck{Step: step.name, Restored: holdsState(saved), Size: (&checkpoint.Metadata{Steps: []checkpoint.Step{*saved}}).Size()}
+		c := StepCheck{Step: step.name, Restored: holdsState(saved), Size: saved.Size()}
 		if i := slices.IndexFunc(problems, func(e *StepError) bool { return e.Step == step.name }); i >= 0 {
 			c.Err, problems = problems[i], slices.Delete(problems, i, i+1)
 		} else if step.source != nil {

@@ -1,4 +1,4 @@
-// Weir runs the example jobs, the demo and the benchmarks.
+// Weir runs the example jobs, the demo and the benchmarks, and operates any job.
 //
 //	weir demo
 //	weir run wordcount --input PATH --output DIR
@@ -21,7 +21,7 @@ func main() {
 		Use:   "weir",
 		Short: "Stateful stream processing in one process, exactly once through any crash",
 	}
-	root.AddCommand(benchCommand(), demoCommand(), runCommand(), versionCommand())
+	root.AddCommand(benchCommand(), checkpointsCommand(), demoCommand(), explainCommand(), runCommand(), snapshotCommand(), stateCommand(), stopCommand(), versionCommand())
 	cli.Main(root)
 }
 

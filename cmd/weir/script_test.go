@@ -4,6 +4,7 @@ package main
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,6 +38,12 @@ func TestScripts(t *testing.T) {
 			return err
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			// last PATH BASE sets two variables to the last line of output, and to its last element.
+			"last": func(ts *testscript.TestScript, _ bool, args []string) {
+				lines := strings.Split(strings.TrimSpace(ts.ReadFile("stdout")), "\n")
+				ts.Setenv(args[0], lines[len(lines)-1])
+				ts.Setenv(args[1], filepath.Base(lines[len(lines)-1]))
+			},
 			"text": func(ts *testscript.TestScript, _ bool, args []string) {
 				lines, err := strconv.Atoi(args[1])
 				ts.Check(err)
