@@ -117,8 +117,11 @@ func (o *Out[T]) Emitter(s *Subtask) *Emitter[T] {
 	case last > 0:
 		e.next = func(v T) {
 			for i, target := range targets[:last] {
-				t.at = places[i]
-				target(clone(v))
+				if t.at = places[i]; o.clone == nil {
+					target(v)
+				} else {
+					target(clone(v))
+				}
 			}
 			t.at = places[last]
 			targets[last](v)

@@ -258,7 +258,6 @@ func (b *Buffer) Prefetch(hashes []uint64) {
 				c := &b.chunks[s.at.chunk()]
 				off, last := s.at.offset(), c.size-headerSize
 				sum += c.at(off).hash + c.at(min(off+64, last)).hash + c.at(min(off+128, last)).hash
-				break
 			}
 		}
 	}
