@@ -118,6 +118,7 @@ func (in *In[T]) receiver(s *Subtask, e *edge) func(exchange.Payload) {
 			if t.time = r.Time; timeless {
 				t.time = t.present()
 			}
+			t.latest = max(t.latest, t.time)
 			b.Next++
 			if handle(r.Value); t.mailbox.Interrupted() {
 				break

@@ -26,6 +26,7 @@ type task struct {
 	// What every record touches comes first.
 	time    int64  // of the record or timer being handled
 	at      int    // the place in names of the step that is running
+	latest  int64  // the greatest event time that it has met
 	key     []byte // of the record being sent
 	mailbox *mailbox.Mailbox
 	store   *statebackend.Store // nil unless the head is keyed
@@ -73,7 +74,7 @@ type task struct {
 }
 
 func newTask(a *attempt, c chain, index int) *task {
-	t := &task{attempt: a, chain: c, index: index, id: len(a.tasks), mailbox: mailbox.New(), time: Beginning, watermark: Beginning, unfinished: len(c)}
+	t := &task{attempt: a, chain: c, index: index, id: len(a.tasks), mailbox: mailbox.New(), time: Beginning, latest: Beginning, watermark: Beginning, unfinished: len(c)}
 	t.names, t.key = c.names(), make([]byte, 0, 128) // whole cache lines
 	t.meter.start(c, index)
 	for place, step := range c {
@@ -201,6 +202,7 @@ func (t *task) armLinger() {
 }
 
 func (t *task) setTime(watermark int64, idle bool) {
+	t.latest = max(t.latest, t.present())
 	t.watermark, t.inputIdle = max(t.watermark, watermark), idle
 	t.announceIdleness()
 }
@@ -222,12 +224,12 @@ func (t *task) isBusy() bool {
 	return slices.ContainsFunc(t.subtasks, func(s *Subtask) bool { return s.busy })
 }
 
-// present is the earliest event time that is not late, for what has no time of its own.
+// present is an event time that is not late, for what has no time of its own.
 func (t *task) present() int64 {
-	if t.watermark == Beginning {
-		return Beginning
+	if t.watermark == Beginning || t.watermark >= End-1 { // neither is a time
+		return t.latest
 	}
-	return min(t.watermark, End-2) + 1
+	return t.watermark + 1
 }
 
 func (t *task) flush() {

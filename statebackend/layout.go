@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -83,8 +84,11 @@ func NewLayout(key codec.Shape, states []State, stored *Schema, successor func(n
 			errs = append(errs, fmt.Errorf("state %q: %w", d.name, err))
 		}
 	}
-	for _, old := range inherited {
-		errs = append(errs, fmt.Errorf("stored state %q is not declared (keep it with runtime.RenameState, or let it go with runtime.Drop)", old.Name))
+	for _, name := range slices.Sorted(maps.Keys(inherited)) {
+		errs = append(errs, fmt.Errorf("stored state %q is not declared", inherited[name].Name))
+	}
+	if len(inherited) > 0 {
+		errs = append(errs, errors.New("(if the step's windows have changed, give it a new name and runtime.Drop the old; otherwise use runtime.RenameState or runtime.Drop)"))
 	}
 	return l, errors.Join(errs...)
 }

@@ -102,7 +102,11 @@ func readersOf[T any](from func(codec.Shape) (decoder[T], error)) func([]codec.S
 func (e *elements[T]) encode(s *Store, b *binding, v *T) []byte {
 	data := append(s.scratch[:0], b.version)
 	if e.ttl != 0 {
-		expiry := min(s.opts.Now(e.clock), math.MaxInt64-1-e.ttl) + e.ttl
+		now := s.opts.Now(e.clock)
+		if now == math.MinInt64 {
+			s.fail("write", b, errors.New("its TTL is in event time, and there is none yet (give every input that sets it event time, or use TTL)"))
+		}
+		expiry := min(now, math.MaxInt64-1-e.ttl) + e.ttl
 		data = binary.LittleEndian.AppendUint64(data, uint64(expiry))
 	}
 	data, err := e.codec.Append(data, v)
@@ -162,7 +166,7 @@ func (*elements[T]) holds(T) {}
 func Migrate[S Holder[T], Old, T any](state S, convert func(Old) (T, error)) S {
 	older, err := codec.For[Old]()
 	earlier := state.declared().readers
-	return state.withReaders(readersOf(func(shape codec.Shape) (decoder[T], error) {
+	migrated := state.withReaders(readersOf(func(shape codec.Shape) (decoder[T], error) {
 		if err != nil {
 			return nil, err
 		}
@@ -180,4 +184,8 @@ func Migrate[S Holder[T], Old, T any](state S, convert func(Old) (T, error)) S {
 			return rest, err
 		}, err
 	})).(S)
+	if d := migrated.declared(); err == nil && older.Shape().Equal(d.shape) {
+		d.err = errors.New("it migrates between types that are stored alike, so old values cannot be told from new (wrap the new type in a struct)")
+	}
+	return migrated
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -392,6 +393,27 @@ func TestTimersDueBeforeScalingInFireFirst(t *testing.T) {
 	if slices.Sort(got); !slices.Equal(got, want) {
 		t.Errorf("fired for %v, want %v", got, want)
 	}
+}
+
+func TestAMigrationThatCouldNotBeAppliedIsRefused(t *testing.T) {
+	type euros int64
+	type cents int64
+	state := Migrate(Value[cents]("price"), func(e euros) (cents, error) { return cents(100 * e), nil })
+	if _, err := NewLayout(codec.Shape{}, []State{state}, nil, nil); err == nil || !strings.Contains(err.Error(), "stored alike") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStateThatWouldExpireBeforeTimeBeginsIsRefused(t *testing.T) {
+	value := Value[int]("v").EventTTL(time.Hour)
+	r := newRig(t, 64<<20, value)
+	r.now = math.MinInt64
+	defer func() {
+		if p := fmt.Sprint(recover()); !strings.Contains(p, "there is none yet") {
+			t.Errorf("got %v", p)
+		}
+	}()
+	value.Set(r.at(1), 1)
 }
 
 func TestSmallFlushesDoNotPileUp(t *testing.T) {
