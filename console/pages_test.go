@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,6 +55,10 @@ func (r *rig) fraud() *rig {
 	return r
 }
 
+func isUpload(op buckettest.Op) bool {
+	return op.Kind == buckettest.Write && strings.HasPrefix(op.Key, "data/")
+}
+
 func TestEveryPageUnderLoad(t *testing.T) {
 	r := newRig(t, "fraud", "", runtime.CheckpointInterval(500*time.Millisecond), runtime.TraceRecords(0.002)).fraud().start()
 	b := r.browse()
@@ -62,9 +67,18 @@ func TestEveryPageUnderLoad(t *testing.T) {
 		r.await("checkpoints", func() bool { return r.job.Stats().Counts().Completed >= until })
 	}
 	completed(6)
+	// The restart cuts a checkpoint short, which waits to upload.
+	var waiting atomic.Bool
+	r.store.Intercept(func(ctx context.Context, op buckettest.Op) buckettest.Fault {
+		if isUpload(op) && waiting.CompareAndSwap(false, true) {
+			<-ctx.Done()
+		}
+		return buckettest.None
+	})
+	r.await("an upload", waiting.Load)
 	r.restart(`Get "https://ann:secret@rates.example/eur?key=secret": connection refused`)
 	r.store.Intercept(func(_ context.Context, op buckettest.Op) buckettest.Fault {
-		if op.Kind == buckettest.Write && strings.HasPrefix(op.Key, "data/") {
+		if isUpload(op) {
 			time.Sleep(1500 * time.Millisecond)
 		}
 		return buckettest.None
@@ -93,6 +107,10 @@ func TestEveryPageUnderLoad(t *testing.T) {
 	b.do(chromedp.Click(`//tr[contains(., "slow upload")]//a`))
 	b.see(`Storing the state of .* took \d\.\d s`, `What to try`, `score > suspicious\[1\]`, `the job`)
 	b.look("checkpoint")
+	b.open("^Checkpoints", `Barriers`)
+	b.do(chromedp.Click(`//tr[contains(., "failed")]//a`))
+	b.see(`What to try`, `connection refused`)
+	b.look("checkpoint-failed")
 
 	b.open("^Restarts", `First start`, regexp.QuoteMeta(`Get "https://rates.example/eur": connection refused`))
 	b.look("restarts")
@@ -187,6 +205,33 @@ func TestNamesAndErrorsStayText(t *testing.T) {
 			t.Errorf("%s: %s elements were made from text", page[0], made)
 		}
 	}
+}
+
+func TestAnEdgeThatSkipsAColumnPassesBehindNoBox(t *testing.T) {
+	r := newRig(t, "job", "")
+	pass := func(n int) (int, error) { return n, nil }
+	numbers := runtime.Read(r.job, "numbers", ticks(1, runtime.Dataset{Name: "numbers"}, "only"))
+	both := operators.Map(numbers.Rebalance(), "detour", pass).Union(numbers)
+	runtime.Write(both.Rebalance(), "out", memory.Committed(func(context.Context, int) error { return nil }))
+	b := r.start().browse()
+	b.see(`detour`)
+	b.look("skip")
+	if got := b.text(`[...document.querySelectorAll('.graph path')].map(path => [...document.querySelectorAll('.chain')].some(box =>
+		Array.from({length: 99}, (_, i) => path.getPointAtLength(path.getTotalLength() * i / 99)).some(({x, y}) =>
+			x > box.offsetLeft + 2 && x < box.offsetLeft + box.offsetWidth - 2 && y > box.offsetTop && y < box.offsetTop + box.offsetHeight)))`); got != "false,false,false" {
+		t.Errorf("which edges pass behind a box: %s", got)
+	}
+}
+
+func TestASilentSplitIsNamed(t *testing.T) {
+	r := newRig(t, "job", "").count("check")
+	silent := ticks(1, runtime.Dataset{}, "nothing-yet")
+	silent.Read = func(ctx context.Context, _ runtime.Split[int], _ *runtime.Feed[int, int]) error {
+		<-ctx.Done()
+		return ctx.Err()
+	}
+	runtime.Write(runtime.Read(r.job, "quiet", silent, runtime.SourceTime[int](0)), "none", memory.Committed(func(context.Context, int) error { return nil }))
+	r.start().browse().see(`Split nothing-yet of quiet has no watermark yet`, `waits for a split`)
 }
 
 func TestAnotherSitesPageCanNeitherReadNorAct(t *testing.T) {

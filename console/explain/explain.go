@@ -184,7 +184,7 @@ func (d *Diagnosis) conclude(r reading, suspects []suspect, culprit suspect, sub
 		}
 	case d.Failure != "":
 		d.Cause, d.Advice = Failed, []string{adviceOnFailure}
-		d.Summary = fmt.Sprintf("It failed after %s, and no phase that ended accounts for that.", duration(d.Millis))
+		d.Summary = fmt.Sprintf("It failed after %s, and no phase was slow enough to explain that.", duration(d.Millis))
 	case d.Millis >= 2*slowMillis:
 		d.Cause, d.Advice = Unclear, []string{"Check whether the machine is short of CPU or memory, which slows every phase."}
 		d.Summary = fmt.Sprintf("It took %s, but no one phase accounts for that.", duration(d.Millis))

@@ -35,7 +35,7 @@ export function chainsOf(job) {
 
 function stepRows(step) {
   const datasets = (step.datasets ?? []).map(d => h('div.dataset', {title: `${d.namespace} ${d.name}`},
-    h('span.clip', d.name), h('small.clip', `${step.source ? 'reads' : 'writes'} ${d.kind.toLowerCase()} · ${d.namespace}`)));
+    h('span.clip', d.name), h('small.clip', `${step.source ? 'reads' : 'writes'} ${d.kind.toLowerCase()}`, !['', 'file'].includes(d.namespace) && ` · ${d.namespace}`)));
   const counter = job => job.steps.find(s => s.name === step.name)?.[step.source ? 'out' : 'in'] ?? 0;
   const row = h('div.step', h('strong.clip', {title: step.name}, step.name),
     h('small', step.source ? 'source' : step.sink ? 'sink' : step.keyed && 'keyed'), h('span.number', rate(rateOf(counter))));

@@ -7,6 +7,9 @@ import {card, empty, legend, table} from './parts.js';
 const read = job => sum(job.steps.filter(step => step.source), step => step.out);
 const written = job => sum(job.steps.filter(step => step.sink), step => step.in);
 
+// Only a source with event time names its slowest split.
+const silentSource = job => job.tasks.find(task => task.slowestSplit && task.watermark == null && !task.ended);
+
 const tile = (label, value, note, extra) => h('div.card.tile', h('span', label), h('div', h('strong', value), extra), h('small.clip', note));
 
 function sparkline(values) {
@@ -24,18 +27,17 @@ function tiles(job) {
   return h('div.tiles',
     flow('Read', read),
     flow('Written', written),
-    behind == null ? tile('Event time', '–', watermark(job.tasks) ?? 'no watermark')
+    silentSource(job) ? tile('Event time', '–', 'waits for a split')
+      : behind == null ? tile('Event time', '–', watermark(job.tasks) ?? 'no watermark')
       : tile('Event time', clock(behind), `${duration(Math.abs(since(behind)))} ${since(behind) < 0 ? 'ahead of' : 'behind'} the clock`),
     tile('Last checkpoint', job.lastCheckpoint ? `${duration(Math.max(100, Math.round(since(job.lastCheckpoint) / 100) * 100))} ago` : 'none yet',
       h('a', {href: '#/checkpoints'}, `${whole(job.completedCheckpoints)} completed, ${whole(job.failedCheckpoints)} failed`)),
-    tile('State in memory', size(job.bufferedBytes), h('a', {href: '#/restarts'}, plural(job.restarts, 'restart'))));
+    tile('Restarts', whole(job.restarts), job.lastError ? h('a', {href: '#/restarts'}, 'see the latest error') : 'no error in this process'));
 }
 
 function findings(job, chains) {
-  const sources = job.tasks.filter(task => task.slowestSplit);
-  const behind = slowest(sources);
-  // A split with no watermark holds time back only if the job has event time at all.
-  const silent = behind && sources.find(task => task.watermark == null && !task.ended);
+  const silent = silentSource(job);
+  const behind = !silent && slowest(job.tasks.filter(task => task.slowestSplit));
   const finding = (tone, ...text) => h(`li.${tone}`, text);
   const found = [
     job.downloadedBytes < job.toDownloadBytes &&
@@ -64,9 +66,10 @@ export const overview = {
     if (!job.steps.length) return card('Graph', null, empty('There is no graph to show', job.lastError ?? 'It appears when the job starts.'));
     const shape = chainsOf(job);
     return [
+      ['failed', 'restarting'].includes(job.phase) && h('pre.error', job.lastError),
       tiles(job),
       card('Graph', legend(['busy', 'backpressured', 'idle']), graph(shape), findings(job, shape.chains)),
-      card('Subtasks', null, subtasks(job)),
+      card('Subtasks', `${size(job.bufferedBytes)} of state in memory`, subtasks(job)),
     ];
   },
 };
