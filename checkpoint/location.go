@@ -108,11 +108,14 @@ func (l *Location) Tip(ctx context.Context) (*Tip, error) {
 func (l *Location) readTip(ctx context.Context) (*Tip, error) {
 	// The head is written after the entry that it speaks of, so it is read before.
 	h, err := readSealed[head](ctx, l, headKey)
-	if err != nil && !errors.Is(err, bucket.ErrNotFound) {
-		return nil, err
+	if errors.Is(err, bucket.ErrNotFound) {
+		err = nil
 	}
-	slots, err := l.slots(ctx)
-	if err != nil {
+	slots, listErr := l.slots(ctx)
+	if listErr == nil && len(slots) == 0 {
+		listErr = l.checkVacant(ctx)
+	}
+	if err = cmp.Or(listErr, err); err != nil {
 		return nil, err
 	}
 	if len(slots) == 0 {
@@ -146,6 +149,19 @@ func (l *Location) readTip(ctx context.Context) (*Tip, error) {
 		}
 	}
 	return t, l.checkObjects(t)
+}
+
+// checkVacant keeps a job from overwriting files that are not Weir's.
+func (l *Location) checkVacant(ctx context.Context) error {
+	for _, key := range []string{headKey, journalKey} {
+		data, err := l.readAll(ctx, key)
+		if err == nil && !bytes.HasPrefix(data, []byte(magic)) {
+			return fmt.Errorf("%w: %s is not Weir's (give the job a checkpoint location of its own)", ErrIncompatible, l.address(key))
+		} else if err != nil && !errors.Is(err, bucket.ErrNotFound) {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Location) checkObjects(t *Tip) error {

@@ -3,6 +3,7 @@ package checkpoint
 import (
 	"context"
 	"errors"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -28,7 +29,9 @@ type Pin struct {
 
 // Pin must precede reading which checkpoint is the newest. Clean-up that has
 // missed the pin then only deletes what that checkpoint no longer needs.
-func (l *Location) Pin(ctx context.Context) (*Pin, error) { return l.pin(ctx, randomHex(6)) }
+func (l *Location) Pin(ctx context.Context) (*Pin, error) { return l.pin(ctx, "reader-"+randomHex(6)) }
+
+var readerPin = regexp.MustCompile(`^reader-[0-9a-f]{12}$`)
 
 func (l *Location) pin(ctx context.Context, name string) (*Pin, error) {
 	p := &Pin{location: l, key: pinPrefix + name}
@@ -80,9 +83,11 @@ func (l *Location) pins(ctx context.Context) (map[string]bool, error) {
 	entries, err := l.bucket.List(ctx, pinPrefix)
 	live := map[string]bool{}
 	for _, e := range entries {
-		if isLive(e) {
-			live[strings.TrimPrefix(e.Key, pinPrefix)] = true
-		} else {
+		switch name := strings.TrimPrefix(e.Key, pinPrefix); {
+		case !snapshotID.MatchString(name) && !readerPin.MatchString(name): // not ours
+		case isLive(e):
+			live[name] = true
+		default:
 			_ = l.bucket.Delete(ctx, e.Key) // it holds nothing meanwhile
 		}
 	}

@@ -128,7 +128,7 @@ func (j *Job) checkUpgrades() error {
 }
 
 // checkFeedback refuses to read a folder that the job also writes into, since
-// after a restart it would take its own files for input.
+// after a restart it would take its own files for input. Nor may they pass for output.
 func (j *Job) checkFeedback() error {
 	written := map[string]Dataset{}
 	for what, path := range map[string]string{"the checkpoint location": j.config.location, "the state directory": j.config.stateDir} {
@@ -147,9 +147,9 @@ func (j *Job) checkFeedback() error {
 			for what, d := range written {
 				below, inside := strings.CutPrefix(d.Name+"/", strings.TrimSuffix(read.Name, "/")+"/")
 				hidden := strings.Contains("/"+below, "/.") || strings.Contains("/"+below, "/_")
-				if s.source != nil && read.Kind == "FILE" && read.Namespace == d.Namespace && inside && !hidden {
+				if (s.source != nil || !strings.HasPrefix(what, "the output")) && read.Kind == "FILE" && read.Namespace == d.Namespace && inside && !hidden {
 					errs = append(errs, &StepError{Step: s.name, Subtask: -1, Err: fmt.Errorf(
-						"%s lies in %s, which it reads (move it out, or into a folder whose name starts with _)", what, read.Name)})
+						"%s lies in %s, which it %s (move it out, or into a folder whose name starts with _)", what, read.Name, map[bool]string{true: "reads", false: "writes"}[s.source != nil])})
 				}
 			}
 		}

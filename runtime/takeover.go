@@ -108,6 +108,10 @@ func (a *attempt) prepare(ctx context.Context, from origin) (err error) {
 				return err
 			}
 		} else if was := a.fits[step].saved.Destination; was != "" && was != step.destination() && !from.foreign {
+			if from.checkpoint.Finished {
+				return &StepError{Step: step.name, Subtask: -1, Err: Permanent(fmt.Errorf(
+					"the job has already finished, with its output in %s (use a new checkpoint location to write it elsewhere)", was))}
+			}
 			a.logger.Warn("a sink's destination has changed: output up to the checkpoint is not written again", "step", step.name, "was", was, "now", step.destination())
 		}
 	}

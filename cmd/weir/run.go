@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"time"
@@ -57,14 +58,20 @@ func (e example[In, Out]) command() *cobra.Command {
 		}
 		return write(e.transform(records), output, e.out, e.key)
 	}, cli.Reporter("otlp", otlp.New()))
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			return fmt.Errorf("%q belongs to no flag (quote a glob, so that the shell leaves it whole)", args[0])
+		}
+		return nil
+	}
 	cmd.Use, cmd.Short = e.name+" --input PATH --output DIR", e.summary
 	cmd.Long = e.summary + `.
 
 After any stop or kill, the same command resumes the job. Checkpoints are taken
 every second and kept in DIR/_checkpoints, unless flags say otherwise. Files in
 DIR whose names start with . or _ are not output.`
-	cmd.Flags().StringVar(&input, "input", "", "read `PATH`: a file, a folder, a glob, a bucket's URL or kafka://HOST:PORT/TOPIC")
-	cmd.Flags().StringVar(&output, "output", "", "write to `DIR`: a folder, a bucket's URL or kafka://HOST:PORT/TOPIC")
+	cmd.Flags().Func("input", "read `PATH`: a file, a folder, a quoted glob, a bucket's URL or kafka://HOST:PORT/TOPIC", once(&input))
+	cmd.Flags().Func("output", "write to `DIR`: a folder, a bucket's URL or kafka://HOST:PORT/TOPIC", once(&output))
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if input == "" || output == "" {
 			return errors.New("both --input and --output are needed")
@@ -125,4 +132,15 @@ func paced[T any](stream runtime.Stream[T], limiter *rate.Limiter) runtime.Strea
 		c.Emit(v)
 		return nil
 	})
+}
+
+// once refuses a flag's second value, which would replace the first in silence.
+func once(value *string) func(string) error {
+	return func(text string) error {
+		if *value != "" {
+			return errors.New("it is given twice (for several files, give their folder or a quoted glob)")
+		}
+		*value = text
+		return nil
+	}
 }
