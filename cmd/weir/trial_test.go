@@ -63,7 +63,7 @@ func (r *trial) start(rate int) *process {
 		"--parallelism", strconv.Itoa(1 + r.random.IntN(5)),
 		"--checkpoint-mode", pick(r.random, "aligned", "unaligned", "auto"),
 		"--checkpoint-interval", pick(r.random, "5ms", "20ms", "50ms"),
-		"--memory", pick(r.random, "4", "64"),
+		"--memory", pick(r.random, tightMemory, "64"),
 		// The same folder again means local recovery.
 		"--state-dir", filepath.Join(r.dir, pick(r.random, "disk1", "disk2"))}
 	if rate > 0 {

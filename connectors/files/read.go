@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"io/fs"
 	"time"
 
 	"github.com/weir-stream/weir/format"
@@ -86,7 +87,13 @@ func (r *reader[T]) verify(ctx context.Context, now stamp) error {
 }
 
 // follow reads whenever the listing shows a change, until the file is removed.
-func (r *reader[T]) follow(ctx context.Context, in *input) error {
+func (r *reader[T]) follow(ctx context.Context, in *input) (err error) {
+	defer func() {
+		// Reading may be ahead of the listing, and the file gone by the time that catches up.
+		if errors.Is(err, fs.ErrNotExist) && r.file.size > 0 && r.at.offset() >= r.file.size {
+			err = nil
+		}
+	}()
 	ticker := time.NewTicker(in.interval)
 	defer ticker.Stop()
 	var tail []byte
