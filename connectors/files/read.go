@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"io/fs"
 	"time"
 
 	"github.com/weir-stream/weir/format"
